@@ -1,0 +1,48 @@
+"""Certified and attacked robustness of text classifiers, measured on the same texts."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from adaptdel_bench.defenses.deletion import SmoothedClassifier
+    from adaptdel_bench.defenses.storage import load_model
+    from adaptdel_bench.errors import InputError
+    from adaptdel_bench.results.flat import load_run
+    from adaptdel_bench.smoothing.certificate import Certificate
+    from adaptdel_bench.smoothing.radius import certified_radius
+    from adaptdel_bench.smoothing.spelling import parse_schedule
+    from adaptdel_bench.suite.runner import run_suite
+
+__version__ = "0.1.0"
+__all__ = [
+    "Certificate",
+    "InputError",
+    "SmoothedClassifier",
+    "certified_radius",
+    "load_model",
+    "load_run",
+    "parse_schedule",
+    "run_suite",
+]
+
+# Imported on first use, so that `--help` is instant and a host without pydantic can still certify.
+_MODULE_OF = {
+    "Certificate": "smoothing.certificate",
+    "InputError": "errors",
+    "SmoothedClassifier": "defenses.deletion",
+    "certified_radius": "smoothing.radius",
+    "load_model": "defenses.storage",
+    "load_run": "results.flat",
+    "parse_schedule": "smoothing.spelling",
+    "run_suite": "suite.runner",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,3 @@
+from adaptdel_bench.cli.main import main
+
+main()

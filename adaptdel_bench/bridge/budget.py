@@ -1,0 +1,31 @@
+"""A TextAttack constraint on edits as the certificate counts them."""
+
+from collections.abc import Iterable
+
+from textattack.constraints import Constraint
+from textattack.shared import AttackedText
+
+from adaptdel_bench.errors import InputError
+from adaptdel_bench.smoothing.edits import within_edits
+from adaptdel_bench.smoothing.operations import ALL_OPERATIONS, parse_operations
+from adaptdel_bench.smoothing.units import parse_unit
+
+
+class EditBudget(Constraint):
+    """Allows texts that at most `max_edits` edits of the given kinds, to words or characters, can reach."""
+
+    def __init__(
+        self, max_edits: int | None, unit: str = "word", operations: str | Iterable[str] = ALL_OPERATIONS
+    ) -> None:
+        if max_edits is not None and max_edits < 0:
+            raise InputError(f"max_edits must be at least 0, or None for no limit, not {max_edits}.")
+        super().__init__(compare_against_original=True)
+        self.max_edits, self.unit, self.operations = max_edits, parse_unit(unit), parse_operations(operations)
+
+    def _check_constraint(self, transformed_text: AttackedText, reference_text: AttackedText) -> bool:
+        return within_edits(
+            reference_text.text, transformed_text.text, self.unit, self.operations, self.max_edits
+        )
+
+    def extra_repr_keys(self) -> list[str]:
+        return ["max_edits", "unit", "operations"]

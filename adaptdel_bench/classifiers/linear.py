@@ -1,0 +1,73 @@
+"""The embedded default: a linear model whose votes are one matrix product."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from adaptdel_bench.classifiers.base import BaseClassifier, VoteBatch
+from adaptdel_bench.classifiers.features import CharacterNgrams, Features, WordTokens
+from adaptdel_bench.errors import InputError
+from adaptdel_bench.files import read_versioned, write_atomically, write_versioned
+from adaptdel_bench.hashing import content_hash
+from adaptdel_bench.smoothing.arrays import Floats
+from adaptdel_bench.smoothing.units import UNIT_NAMES, Unit
+
+LINEAR_VERSION = 1
+
+
+class LinearClassifier(BaseClassifier[Any]):
+    costly = False
+
+    def __init__(self, features: Features, weights: Floats, bias: Floats, labels: Sequence[str]) -> None:
+        """`weights` has the shape (features, classes)."""
+        if weights.shape != (features.size, len(labels)) or bias.shape != (len(labels),):
+            raise InputError("The linear model's weights do not fit its tokens and labels. Train it again.")
+        self.features, self._labels = features, tuple(labels)
+        # Rounded as they are stored, so that saving and loading changes no vote.
+        self._weights = np.ascontiguousarray(weights.astype(np.float32), dtype=np.float64)
+        self._bias = bias.astype(np.float32).astype(np.float64)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self._labels
+
+    def encode(self, units: Sequence[str], unit: Unit) -> Any:
+        if unit != self.features.unit:
+            raise InputError(
+                f"This linear model reads {UNIT_NAMES[self.features.unit]}s. Train one with --unit {unit}."
+            )
+        return self.features.encode_weighted(units, self._weights)
+
+    def scores(self, table: Any, batch: VoteBatch) -> Floats:
+        return self.features.weigh(table, batch, self._weights) + self._bias
+
+    def fingerprint(self) -> str:
+        numbers = hashlib.sha256(self._weights.tobytes() + self._bias.tobytes()).hexdigest()
+        return content_hash("linear", self.features.unit, self.features.tokens, self._labels, numbers)
+
+    def describe(self) -> dict[str, str]:
+        return {"kind": "linear", "precision": "fp32", "device": "cpu"}
+
+    def vocabulary(self) -> list[str]:
+        return list(self.features.tokens)
+
+    def save(self, folder: Path) -> None:
+        arrays = {"weights": self._weights.astype(np.float32), "bias": self._bias.astype(np.float32)}
+        write_atomically(folder / "linear.safetensors", save(arrays))
+        content = {"unit": self.features.unit, "labels": self._labels, "tokens": self.features.tokens}
+        write_versioned(folder / "linear.json", "linear model", LINEAR_VERSION, content)
+
+    @classmethod
+    def load(cls, folder: Path) -> "LinearClassifier":
+        content = read_versioned(folder / "linear.json", "linear model", LINEAR_VERSION)
+        try:
+            arrays: dict[str, Any] = load_file(folder / "linear.safetensors")
+            features = WordTokens(content["tokens"]) if content["unit"] == "word" else CharacterNgrams()
+            return cls(features, arrays["weights"], arrays["bias"], content["labels"])
+        except (OSError, SafetensorError, KeyError) as error:
+            raise InputError(f"The linear model in {folder} is damaged ({error}). Train it again.") from error

@@ -1,0 +1,1 @@
+"""Hugging Face sequence classifiers as base classifiers, and their training under noise."""

@@ -1,0 +1,117 @@
+"""Linear layers in 8-bit integers. Each token has its own scale, so no vote depends on its batch."""
+
+from functools import cache
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+# Part of an int8 classifier's fingerprint: raise it with any change to how values are rounded.
+INT8_SCHEME = 1
+# GELU never falls below −0.17, so after it nearly all 256 codes can go to positive values.
+_GELU_FLOOR, _GELU_ZERO = 0.17, 15
+# Adding this to a float leaves its nearest integer in the low bits: five times faster than a cast.
+_ROUNDER = 1.5 * 2**23
+
+
+class Int8Linear(nn.Module):
+    """Centres itself on its first input, unless frozen before. With `after_gelu` it overwrites its input."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None, *, after_gelu: bool = False) -> None:
+        super().__init__()
+        weight = weight.detach()
+        outputs, inputs = weight.shape
+        codes, self._scales = _weight_codes(weight)
+        self._codes = torch.ops.onednn.qlinear_prepack(codes, None)
+        self._weight_zeros = torch.zeros(outputs, dtype=torch.int64)
+        self._bias = torch.zeros(outputs) if bias is None else bias.detach()
+        self._after_gelu = after_gelu
+        self._zero = _GELU_ZERO if after_gelu else 128
+        # A row, since `addcmul` is vectorised only while at most one operand is constant along rows.
+        self._offset = torch.full((inputs,), _ROUNDER + self._zero)
+        self._centre = torch.zeros(inputs)
+        self._uncentred: Tensor | None = weight
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        rows = inputs.reshape(-1, inputs.shape[-1])
+        if self._uncentred is not None:
+            self._centre_on(rows, self._uncentred)
+        if self._after_gelu:
+            step = rows.amax(1, keepdim=True).div_(255 - _GELU_ZERO).clamp_(min=_GELU_FLOOR / _GELU_ZERO)
+        else:
+            rows = rows - self._centre
+            step = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True))
+            step.div_(127).clamp_(min=1e-12)
+        torch.addcmul(self._offset, rows, step.reciprocal(), out=rows)
+        sums: Tensor = torch.ops.onednn.qlinear_pointwise(
+            *(rows.view(torch.int32).to(torch.uint8), 1.0, self._zero),
+            *(self._codes, self._scales, self._weight_zeros),
+            *(None, 1.0, 0, torch.float32, "none", [], ""),
+        )
+        return torch.addcmul(self._bias, sums, step, out=sums).view(*inputs.shape[:-1], -1)
+
+    def freeze(self) -> None:
+        self._uncentred = None
+
+    def _centre_on(self, rows: Tensor, weight: Tensor) -> None:
+        """Moves the mean input's exact product into the bias, so that rounding touches only the rest.
+
+        A few channels are large for every token, and would otherwise use up each token's codes.
+        """
+        mean, exact = rows.double().mean(dim=0).float(), weight.double()
+        if self._after_gelu:
+            # Centring would lose GELU's floor, so only the mean error of the weights is taken out.
+            exact -= _weight_codes(weight)[0].double() * self._scales[:, None]
+        else:
+            self._centre = mean
+        self._bias = (self._bias + exact @ mean.double()).float()
+        self.freeze()
+
+
+class Int8Layers:
+    """Makes int8 layers, to be centred together on one fixed batch before any vote."""
+
+    def __init__(self) -> None:
+        self._layers: list[Int8Linear] = []
+
+    def linear(self, weight: Tensor, bias: Tensor | None, *, after_gelu: bool = False) -> Int8Linear:
+        self._layers.append(
+            Int8Linear(weight.cpu(), None if bias is None else bias.cpu(), after_gelu=after_gelu)
+        )
+        return self._layers[-1]
+
+    def replace_in(self, module: nn.Module) -> None:
+        for name, child in module.named_children():
+            if type(child) is nn.Linear:
+                setattr(module, name, self.linear(child.weight, child.bias))
+            else:
+                self.replace_in(child)
+
+    def freeze(self) -> None:
+        """A layer that the fixed batch did not reach must not centre itself on a vote."""
+        for layer in self._layers:
+            layer.freeze()
+
+
+def _weight_codes(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """Codes and a scale for each output.
+
+    Without VNNI, x86 adds the products of two neighbours in 16 bits, which holds 255 × 128. So it is the
+    sums of neighbours that must fit 8 bits, which leaves nearly a bit more than halving every weight.
+    """
+    pairs = functional.pad(weight, (0, weight.shape[1] % 2))
+    peaks = torch.maximum(weight.abs().amax(dim=1), (pairs[:, ::2] + pairs[:, 1::2]).abs().amax(dim=1))
+    scales = peaks.clamp(min=1e-12) / 127
+    return (weight / scales[:, None]).round().to(torch.int8), scales
+
+
+@cache
+def int8_available() -> bool:
+    """Whether torch has the kernels, and they add the largest products that we allow without overflow."""
+    weight = torch.tensor([0.0, 1.0, 1.0, 0.0]).repeat(64, 16)
+    try:
+        layer = Int8Linear(weight, None)
+        layer.freeze()
+        return all(bool((layer(torch.ones(rows, 64)) - 32).abs().max() < 1e-3) for rows in (1, 64))
+    except (AttributeError, RuntimeError):
+        return False

@@ -1,0 +1,144 @@
+"""The forward pass of a BERT-like classifier over packed tokens, with the loaded model's own weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers.activations import ACT2FN
+
+from adaptdel_bench.classifiers.transformer.architectures import EncoderParts, LayerParts
+from adaptdel_bench.classifiers.transformer.attention import AttentionFor
+from adaptdel_bench.classifiers.transformer.int8 import Int8Layers
+from adaptdel_bench.classifiers.transformer.packing import PackedTokens
+from adaptdel_bench.classifiers.transformer.precision import PRECISIONS
+
+Step = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class _Linear:
+    weight: Tensor
+    bias: Tensor
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return functional.linear(inputs, self.weight, self.bias)
+
+
+@dataclass(frozen=True)
+class _Norm:
+    weight: Tensor
+    bias: Tensor
+    epsilon: float
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return functional.layer_norm(inputs, self.weight.shape, self.weight, self.bias, self.epsilon)
+
+
+@dataclass(frozen=True)
+class AfterAttention:
+    """The part of a layer that treats each token by itself."""
+
+    attention_out: Step
+    attention_norm: Step
+    widen: Step
+    activation: Step
+    narrow: Step
+    output_norm: Step
+
+
+def finish_layer(layer: AfterAttention, hidden: Tensor, attended: Tensor) -> Tensor:
+    hidden = layer.attention_norm(layer.attention_out(attended).add_(hidden))
+    return layer.output_norm(layer.narrow(layer.activation(layer.widen(hidden))).add_(hidden))
+
+
+class PackedEncoder:
+    """`attention_for` and `finish` may be replaced by faster equals."""
+
+    def __init__(
+        self, parts: EncoderParts, device: torch.device, precision: str, attention_for: AttentionFor
+    ) -> None:
+        self.attention_for = attention_for
+        self.finish = finish_layer
+        self.int8_layers = Int8Layers()
+        self._device, self._precision, self._heads = device, precision, parts.heads
+
+        embeddings = parts.embeddings
+        self._words = self._placed(embeddings.word_embeddings.weight)
+        positions = embeddings.position_embeddings.weight
+        if hasattr(embeddings, "token_type_embeddings"):
+            positions = positions + embeddings.token_type_embeddings.weight[0]
+        self._positions = self._placed(positions)
+        self._padding_token: int | None = embeddings.position_embeddings.padding_idx
+        self._embedding_norm = self._norm(embeddings.LayerNorm)
+
+        *body, last = parts.layers
+        self._body = [
+            (self._linear(layer.query, layer.key, layer.value), self._after(layer, parts.activation))
+            for layer in body
+        ]
+        self._last_query, self._last_key_value = self._linear(last.query), self._linear(last.key, last.value)
+        self._last = self._after(last, parts.activation)
+        # The head is a sliver of the work, and its logits decide the vote: it stays in fp32.
+        self._pool, self._classify = (
+            _Linear(part.weight.detach().to(device), part.bias.detach().to(device))
+            for part in (parts.pool, parts.classify)
+        )
+        self._pool_activation = parts.pool_activation
+
+    def __call__(self, batch: PackedTokens, noise: Tensor | None = None) -> Tensor:
+        """The logits of each sequence. `noise` is added to the word embeddings, a row for each token."""
+        attend = self.attention_for(batch)
+        hidden = self._embedded(batch, noise)
+        for project, layer in self._body:
+            query, key, value = self._split(project(hidden), 3)
+            hidden = self.finish(layer, hidden, attend(query, key, value, False).flatten(1))
+        # The head reads only the first token, so the last layer needs just keys and values of the others.
+        first = hidden[batch.offsets[:-1]]
+        (query,) = self._split(self._last_query(first), 1)
+        key, value = self._split(self._last_key_value(hidden), 2)
+        first = finish_layer(self._last, first, attend(query, key, value, True).flatten(1))
+        return self._classify(self._pool_activation(self._pool(first.float())))
+
+    def _embedded(self, batch: PackedTokens, noise: Tensor | None) -> Tensor:
+        hidden = self._words.index_select(0, batch.tokens)
+        if noise is not None:
+            hidden += noise
+        return self._embedding_norm(hidden.add_(self._positions.index_select(0, self._position_ids(batch))))
+
+    def _position_ids(self, batch: PackedTokens) -> Tensor:
+        if self._padding_token is None:
+            return batch.positions
+        # RoBERTa counts from past its padding index and skips the padding token, which a text can spell.
+        counted = (batch.tokens != self._padding_token).long()
+        running = counted.cumsum(0)
+        start = torch.arange(len(counted), device=counted.device) - batch.positions
+        return (running - (running - counted)[start]) * counted + self._padding_token
+
+    def _split(self, projected: Tensor, count: int) -> tuple[Tensor, ...]:
+        return projected.view(len(projected), count, self._heads, -1).unbind(1)
+
+    def _after(self, layer: LayerParts, activation: str) -> AfterAttention:
+        return AfterAttention(
+            self._linear(layer.attention_out),
+            self._norm(layer.attention_norm),
+            self._linear(layer.widen),
+            torch.ops.aten.gelu_ if activation == "gelu" else ACT2FN[activation],
+            self._linear(layer.narrow, after_gelu=activation == "gelu"),
+            self._norm(layer.output_norm),
+        )
+
+    def _linear(self, *parts: nn.Linear, after_gelu: bool = False) -> Step:
+        """Several layers that read the same input become one product."""
+        weight = parts[0].weight if len(parts) == 1 else torch.cat([part.weight for part in parts])
+        bias = torch.cat([part.bias for part in parts])
+        if self._precision == "int8":
+            return self.int8_layers.linear(weight, bias, after_gelu=after_gelu)
+        return _Linear(self._placed(weight), self._placed(bias))
+
+    def _norm(self, part: nn.LayerNorm) -> _Norm:
+        return _Norm(self._placed(part.weight), self._placed(part.bias), part.eps)
+
+    def _placed(self, weight: Tensor) -> Tensor:
+        return weight.detach().to(self._device, PRECISIONS[self._precision])

@@ -1,0 +1,45 @@
+"""Noisy texts as batches of similar length, so that little is spent on padding."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from adaptdel_bench.classifiers.transformer.spelling import spell_for
+from adaptdel_bench.smoothing.arrays import Ints
+
+# Sorting within pools of this many batches leaves little padding and still mixes the texts.
+_POOL_BATCHES = 32
+_TEXTS_PER_CALL = 1024
+
+
+def tokenize_texts(tokenizer: Any, texts: Sequence[str], max_length: int) -> list[Ints]:
+    rows: list[Ints] = []
+    for start in range(0, len(texts), _TEXTS_PER_CALL):
+        part = [spell_for(tokenizer, text) for text in texts[start : start + _TEXTS_PER_CALL]]
+        for ids in tokenizer(part, truncation=True, max_length=max_length)["input_ids"]:
+            rows.append(np.array(ids or [tokenizer.pad_token_id], dtype=np.int64))
+    return rows
+
+
+def shuffled_batches(rows: Sequence[Ints], size: int, rng: np.random.Generator) -> list[Ints]:
+    """Indices into `rows`: always ⌈len(rows) / size⌉ batches."""
+    lengths = np.array([len(row) for row in rows])
+    order = rng.permutation(len(rows))
+    batches = []
+    for start in range(0, len(order), size * _POOL_BATCHES):
+        pool = order[start : start + size * _POOL_BATCHES]
+        pool = pool[np.argsort(lengths[pool], kind="stable")]
+        batches += [pool[first : first + size] for first in range(0, len(pool), size)]
+    return [batches[index] for index in rng.permutation(len(batches))]
+
+
+def padded(rows: Sequence[Ints], pad: int, side: str) -> tuple[Ints, Ints]:
+    """Token ids padded on that side, and their attention mask."""
+    lengths = np.array([len(row) for row in rows])
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    if side == "left":
+        mask = mask[:, ::-1].copy()
+    ids = np.full(mask.shape, pad, dtype=np.int64)
+    ids[mask] = np.concatenate(rows)
+    return ids, mask.astype(np.int64)

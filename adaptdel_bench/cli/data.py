@@ -1,0 +1,91 @@
+"""`adaptdel-bench data`: how a data set is read."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument
+
+from adaptdel_bench.cli.console import note, print_json, say
+from adaptdel_bench.cli.options import (
+    Config,
+    Encoding,
+    Json,
+    LabelColumn,
+    LabelMap,
+    Limit,
+    Seed,
+    Split,
+    TextColumn,
+)
+
+if TYPE_CHECKING:
+    from adaptdel_bench.data import LabelledTexts, ReadOptions
+
+_SHOWN_CHARACTERS = 300
+
+
+def read_options(
+    split: str | None,
+    config: str | None,
+    text_column: list[str] | None,
+    label_column: str | None,
+    label_map: str | None,
+    encoding: str | None,
+) -> "ReadOptions":
+    from adaptdel_bench.data import ReadOptions, parse_label_map
+
+    return ReadOptions(
+        split, config, tuple(text_column or ()), label_column, parse_label_map(label_map), encoding
+    )
+
+
+def data(
+    source: Annotated[str, Argument(help="A file, a folder, imdb (built in), or a hub name as owner/name.")],
+    split: Split = None,
+    limit: Limit = None,
+    seed: Seed = 0,
+    config: Config = None,
+    text_column: TextColumn = None,
+    label_column: LabelColumn = None,
+    label_map: LabelMap = None,
+    encoding: Encoding = None,
+    json: Json = False,
+) -> None:
+    """Show how a data set is read: its size, its classes and its first text."""
+    from adaptdel_bench.data import read_data
+
+    texts = read_data(source, read_options(split, config, text_column, label_column, label_map, encoding))
+    if limit is not None:
+        texts = texts.sample(limit, seed)
+    for line in texts.notes:
+        note(line)
+    summary = _summary(texts)
+    if json:
+        print_json(summary)
+    else:
+        _show(summary)
+
+
+def _summary(texts: "LabelledTexts") -> dict[str, Any]:
+    words = sorted(len(text.split()) for text in texts.texts)
+    return {
+        "name": texts.name,
+        "count": len(texts),
+        "labels": texts.label_counts(),
+        "first": {"text": texts.texts[0], "label": texts.label_names[texts.labels[0]]},
+        "words": {"min": words[0], "median": words[(len(words) - 1) // 2], "max": words[-1]},
+        "duplicates": len(texts) - len(set(texts.texts)),
+        "hash": texts.content_hash(),
+        "notes": list(texts.notes),
+    }
+
+
+def _show(summary: dict[str, Any]) -> None:
+    words, first = summary["words"], summary["first"]
+    say(f"Data        {summary['name']} (hash {summary['hash']})")
+    say(f"Texts       {summary['count']:,} (duplicates: {summary['duplicates']:,})")
+    say(f"Words       {words['min']:,} to {words['max']:,}, median {words['median']:,}")
+    for index, (name, count) in enumerate(summary["labels"].items()):
+        say(f"{'' if index else 'Labels':<12}{name}: {count:,} ({count / summary['count']:.1%})")
+    text = " ".join(first["text"].split())
+    ellipsis = "…" if len(text) > _SHOWN_CHARACTERS else ""
+    say(f"First       [{first['label']}] {text[:_SHOWN_CHARACTERS]}{ellipsis}")

@@ -1,0 +1,91 @@
+"""One text in the terminal: its certificate, and the nearest attack with its edits highlighted."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from rich.text import Text
+
+from adaptdel_bench.cli.console import print_json, say, stdout
+from adaptdel_bench.defenses.base import Defense
+from adaptdel_bench.smoothing.certificate import Certificate
+from adaptdel_bench.smoothing.edits import Edit, rebuild
+from adaptdel_bench.smoothing.units import UNIT_NAMES, Unit, split_units
+from adaptdel_bench.visible import visible
+
+if TYPE_CHECKING:
+    from adaptdel_bench.suite.single import Story
+
+
+def certificate_as_json(model: Defense[Any], certificate: Certificate, alpha: float) -> dict[str, Any]:
+    return asdict(certificate) | {
+        "label_name": None if certificate.label is None else model.labels[certificate.label],
+        "abstained": certificate.abstained,
+        "capped": certificate.capped,
+        "threat_model": str(certificate.threat_model),
+        "log10_region_size": certificate.log10_region_size(),
+        "defense": str(model.noise),
+        "alpha": alpha,
+    }
+
+
+def show_certificate(model: Defense[Any], certificate: Certificate, alpha: float) -> None:
+    say(f"Defense     {model.noise}, on a text of {certificate.length:,} {UNIT_NAMES[model.unit]}s")
+    if model.samples:
+        votes = ", ".join(
+            f"{name} {count:,}" for name, count in zip(model.labels, certificate.counts, strict=True)
+        )
+        say(f"Votes       {votes}")
+    if certificate.label is None:
+        say("Prediction  abstains: the votes are too close to certify any class")
+        return
+    say(f"Prediction  {model.labels[certificate.label]}")
+    if not model.samples:
+        say("Radius      0: without smoothing nothing is certified")
+    elif certificate.l2_radius is not None:
+        say(f"Radius      {certificate.l2_radius:.4f} ({certificate.threat_model}), at α = {alpha}")
+    else:
+        at_least = "at least " if certificate.capped else ""
+        say(f"Radius      {at_least}{certificate.radius} ({certificate.threat_model}), at α = {alpha}")
+        if (size := certificate.log10_region_size()) and certificate.radius:
+            say(f"Region      at least 10^{size:.1f} texts")
+
+
+def highlighted(text: str, edits: Sequence[Edit], unit: Unit) -> Text:
+    """Marked as git marks words, [-old-]{+new+}, so that it reads without colour too."""
+    units, pieces, done = split_units(text, unit), [], 0
+    for edit in edits:
+        pieces += [Text(visible(kept)) for kept in units[done : edit.position]]
+        old = (f"[-{visible(edit.old)}-]" if edit.old else "", "red")
+        pieces.append(Text.assemble(old, (f"{{+{visible(edit.new)}+}}" if edit.new else "", "bold green")))
+        done = edit.position + (edit.operation != "ins")
+    return Text(" " if unit == "word" else "").join(
+        [*pieces, *(Text(visible(kept)) for kept in units[done:])]
+    )
+
+
+def tell_story(story: "Story", as_json: bool) -> None:
+    model, nearest = story.model, story.nearest
+    if as_json:
+        attacks = {title: record.model_dump(mode="json") for title, record in story.attempts.items()}
+        adversarial = rebuild(story.text, nearest.edits, model.unit) if nearest else None
+        certificate = certificate_as_json(model, story.certificate, story.alpha)
+        print_json(
+            {"label": story.label, "certificate": certificate, "attacks": attacks, "adversarial": adversarial}
+        )
+    else:
+        show_certificate(model, story.certificate, story.alpha)
+        for title, record in story.attempts.items():
+            ending = (
+                f"broken, at distance {record.distance}" if record.edits else record.outcome.replace("_", " ")
+            )
+            say(
+                f"Attack      {title}: {ending} ({record.queries:,} queries, "
+                f"{record.evaluations:,} evaluations)"
+            )
+        if nearest and nearest.confirmation:
+            duel = nearest.confirmation
+            proof = f", by {duel.counts[duel.challenger]:,} fresh votes to {duel.counts[duel.holder]:,}"
+            say(f"Nearest     {model.labels[duel.challenger]}{proof if model.samples else ''}")
+            stdout.print(Text("\n"), highlighted(story.text, nearest.edits, model.unit), sep="")
+    story.summary.check()

@@ -1,0 +1,92 @@
+"""`adaptdel-bench train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from adaptdel_bench.cli import options
+from adaptdel_bench.cli.console import note, print_json, say
+from adaptdel_bench.cli.data import read_options
+from adaptdel_bench.cli.progress import terminal_reporter
+from adaptdel_bench.errors import InputError
+
+_ONLY_TRANSFORMERS = "For a Hugging Face base."
+
+
+def train(
+    data: Annotated[str, Option(help="A file, a folder, imdb (built in), or a hub name.")],
+    out: Annotated[Path, Option(help="The model folder to write.")],
+    base: Annotated[str, Option(help="linear, or a Hugging Face encoder to fine-tune.")] = "linear",
+    defense: Annotated[
+        str, Option("--defense", "--schedule", help="The noise to train under, and the model's own defense.")
+    ] = "adaptdel:p_lb=0.9",
+    rates: Annotated[
+        str | None, Option(help="Train under a range of deletion rates instead, as in 0.7-0.99.")
+    ] = None,
+    unit: Annotated[str, Option(help="word or char.")] = "word",
+    hold_out: Annotated[int, Option(min=0, help="Leave this many texts out, for `calibrate`.")] = 0,
+    epochs: Annotated[int | None, Option(help=_ONLY_TRANSFORMERS)] = None,
+    learning_rate: Annotated[float | None, Option(help=_ONLY_TRANSFORMERS)] = None,
+    batch_size: Annotated[int | None, Option(help=_ONLY_TRANSFORMERS)] = None,
+    max_length: Annotated[int | None, Option(help=_ONLY_TRANSFORMERS)] = None,
+    split: options.Split = None,
+    limit: options.Limit = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    config: options.Config = None,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    label_map: options.LabelMap = None,
+    encoding: options.Encoding = None,
+    json: options.Json = False,
+) -> None:
+    """Train a base classifier under a defense's noise."""
+    from adaptdel_bench.data import read_data
+    from adaptdel_bench.defenses.training import Recipe, mean_length, train_model
+    from adaptdel_bench.defenses.training_noise import RateRange
+    from adaptdel_bench.smoothing.spelling import parse_noise
+    from adaptdel_bench.smoothing.units import parse_unit
+    from adaptdel_bench.suite import splits
+
+    # A mistake in the spelling should not wait for the data to be read.
+    parse_noise(defense, mean_length=1)
+    units, rate_range = parse_unit(unit), RateRange.parse(rates) if rates else None
+    reading = read_options(split, config, text_column, label_column, label_map, encoding)
+    texts = read_data(data, reading, default_split="train")
+    for line in texts.notes:
+        note(line)
+    if hold_out >= len(texts):
+        raise InputError(f"--hold-out {hold_out} leaves none of the {len(texts):,} texts to train on.")
+    texts = (splits.hold_out(texts, hold_out)[0] if hold_out else texts).sample(limit, seed)
+    noise = parse_noise(defense, mean_length=mean_length(texts.texts, units))
+    tuning = {
+        "epochs": epochs,
+        "learning_rate": learning_rate,
+        "batch_size": batch_size,
+        "max_length": max_length,
+    }
+    recipe = Recipe(
+        base, noise, units, seed, rate_range, {key: v for key, v in tuning.items() if v is not None}
+    )
+    with terminal_reporter() as reporter:
+        activity = f"Training on {len(texts):,} texts under {recipe.rates or noise}"
+        reporter.progress(activity, 0, None)
+        provenance = train_model(
+            recipe,
+            texts.texts,
+            texts.labels,
+            texts.label_names,
+            out,
+            device,
+            lambda done, total, _: reporter.progress(activity, done, total),
+        )
+    if json:
+        print_json({"model": str(out), "defense": str(noise), "unit": units, **provenance.summary})
+        return
+    for number, epoch in enumerate(provenance.summary.get("epochs", []), 1):
+        say(
+            f"Epoch {number}: "
+            + ", ".join(f"{k.replace('_', ' ')} {v:.3f}" for k, v in epoch.items() if v is not None)
+        )
+    say(f"Wrote {out}: {base} under {noise}, with the classes {', '.join(texts.label_names)}.")

@@ -1,0 +1,65 @@
+"""`adaptdel-bench verify`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from adaptdel_bench.cli import options
+from adaptdel_bench.cli.console import print_json, say
+from adaptdel_bench.cli.data import read_options
+from adaptdel_bench.cli.progress import terminal_reporter
+from adaptdel_bench.errors import CheckError
+
+_PROBLEMS_SHOWN = 30
+
+
+def verify(
+    folders: Annotated[
+        list[Path], Argument(metavar="DIR...", help="Run folders, or folders that hold them.")
+    ],
+    data: Annotated[
+        list[str] | None,
+        Option(help="Also rebuild the adversarial texts from this data. Repeat it for several."),
+    ] = None,
+    model: Annotated[
+        list[str] | None,
+        Option(
+            help="With --data, also test a sample on new votes: a model, or a folder of them. Repeatable."
+        ),
+    ] = None,
+    limit: Annotated[int, Option(min=1, help="Certificates, and attacks, to test for each row.")] = 20,
+    repeat: Annotated[int, Option(min=0, help="Attempts to run again for each row.")] = 3,
+    seed: Annotated[int | None, Option(min=0, help="Of the new votes. By default a random one.")] = None,
+    split: options.Split = None,
+    device: options.Device = "auto",
+    config: options.Config = None,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    label_map: options.LabelMap = None,
+    encoding: options.Encoding = None,
+    json: options.Json = False,
+) -> None:
+    """Recompute what runs claim: from their records, and given those, from the data and the model too."""
+    from adaptdel_bench.suite.verification import verify_runs
+
+    reading = read_options(split, config, text_column, label_column, label_map, encoding)
+    with terminal_reporter() as reporter:
+        verdict = verify_runs(
+            folders, data or [], reading, model or [], limit, seed, device, reporter, repeat
+        )
+    if json:
+        print_json({"ok": not verdict.problems, **asdict(verdict)})
+    else:
+        for heading, lines in (("Checked", verdict.checked), ("Not checked", verdict.not_checked)):
+            for line in lines:
+                say(f"{heading}: {line}")
+        for line in verdict.problems[:_PROBLEMS_SHOWN]:
+            say(f"FAILED: {line}")
+        if not verdict.problems:
+            say("Everything that was checked holds.")
+    if verdict.problems:
+        raise CheckError(
+            f"Claims that do not hold: {len(verdict.problems):,}. The first: {verdict.problems[0]}"
+        )

@@ -1,0 +1,166 @@
+"""Data on disk as a source: one file, a folder of splits, or a folder per class."""
+
+import json
+import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from adaptdel_bench.data.cells import as_label
+from adaptdel_bench.data.decoding import decode
+from adaptdel_bench.data.formats import TABLE_SUFFIXES, read_file
+from adaptdel_bench.data.hub import is_repository, is_saved, repository_source, saved_source
+from adaptdel_bench.data.options import ReadOptions
+from adaptdel_bench.data.source import SPLIT_NAMES, WHOLE, Source
+from adaptdel_bench.data.table import Table, check_row_count, joined, names_by_index
+from adaptdel_bench.data.unpacking import check_size, plain_name, read_bytes
+from adaptdel_bench.data.wording import counted, listed
+from adaptdel_bench.errors import InputError
+
+_LABELS_FILE = "labels.json"
+_CLUTTER = re.compile(r"\..*|~\$.*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini", re.IGNORECASE)
+_NOT_DATA = re.compile(r"labels\.json|dataset_infos?\.json|(readme|licen[cs]e)\b.*", re.IGNORECASE)
+_SHARD_NUMBER = re.compile(r"[-_.]?\d+(-of-\d+.*)?$")
+# The original IMDB archive keeps its unlabelled reviews beside the classes.
+_UNLABELLED_FOLDER = "unsup"
+
+
+def file_source(path: Path, options: ReadOptions) -> Source:
+    class_names, notes = _class_names(path.parent)
+    return Source(plain_name(path).stem, {WHOLE: partial(read_file, path, options)}, class_names, notes)
+
+
+def folder_source(folder: Path, options: ReadOptions) -> Source:
+    if is_saved(folder):
+        return saved_source(folder)
+    if is_repository(folder):
+        return repository_source(folder, options.config)
+    parts = _splits(folder, options)
+    if not parts and (folder / "data").is_dir():
+        parts = _splits(folder / "data", options)
+    parts = parts or {WHOLE: partial(_read_folder, folder, options)}
+    return Source(folder.resolve().name, parts, *_class_names(folder))
+
+
+def _entries(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not _CLUTTER.fullmatch(path.name))
+
+
+def _data_files(folder: Path) -> list[Path]:
+    return [
+        path
+        for path in _entries(folder)
+        if plain_name(path).suffix.lower() in {*TABLE_SUFFIXES, ".txt", ".train", ".test", ".valid"}
+        and not _NOT_DATA.fullmatch(path.name)
+        and path.is_file()
+    ]
+
+
+def _splits(folder: Path, options: ReadOptions) -> dict[str, Callable[[], Table]]:
+    files: dict[str, list[Path]] = {}
+    for path in _data_files(folder):
+        words = re.findall(r"[a-z]+", plain_name(path).name.lower())
+        if split := next((word for word in reversed(words) if word in SPLIT_NAMES), None):
+            files.setdefault(split, []).append(path)
+    subfolders = [path for path in _entries(folder) if path.is_dir()]
+    split_folders = [path for path in subfolders if path.name.lower() in SPLIT_NAMES]
+    # Among several other folders of plain texts, one called "training" is a class.
+    if len(subfolders) > 2 * len(split_folders) and all(map(_holds_only_texts, split_folders)):
+        split_folders = []
+    parts: dict[str, Callable[[], Table]] = {
+        path.name.lower(): partial(_read_folder, path, options) for path in split_folders
+    }
+    return parts | {split: partial(_read_shards, paths, options) for split, paths in files.items()}
+
+
+def _holds_only_texts(folder: Path) -> bool:
+    return not any(path.is_dir() or _is_table(path) for path in _entries(folder))
+
+
+def _is_table(path: Path) -> bool:
+    return plain_name(path).suffix.lower() in TABLE_SUFFIXES
+
+
+def _read_shards(paths: list[Path], options: ReadOptions) -> Table:
+    kinds = {(_SHARD_NUMBER.sub("", name.stem), name.suffix) for name in map(plain_name, paths)}
+    if len(kinds) > 1 or len(set(map(plain_name, paths))) < len(paths):
+        raise InputError(
+            f"Several files could be the data: {listed(path.name for path in paths)}. Give one of them."
+        )
+    tables = {}
+    for path in paths:
+        try:
+            tables[path.name] = read_file(path, options)
+        except InputError as error:
+            raise InputError(f"{path.name}: {error}") from error
+    return joined(tables)
+
+
+def _read_folder(folder: Path, options: ReadOptions) -> Table:
+    classes = [path for path in _entries(folder) if path.is_dir()]
+    files = _data_files(folder)
+    if len(classes) > 1 or (classes and not files):
+        return _read_class_folders(folder, classes, options)
+    if not files:
+        raise InputError(
+            f"The folder {folder.resolve().name} holds no data. "
+            "It needs a subfolder of texts for each class, or files such as train.csv and test.csv."
+        )
+    table = _read_shards(files, options)
+    table.notes.insert(0, f"Read {listed(path.name for path in files)}.")
+    return table
+
+
+def _read_class_folders(folder: Path, classes: list[Path], options: ReadOptions) -> Table:
+    skipped = [path for path in _entries(folder) if path not in classes or path.name == _UNLABELLED_FOLDER]
+    files = [(path, each.name) for each in classes if each not in skipped for path in _files_under(each)]
+    check_row_count(len(files))
+    check_size(sum(path.stat().st_size for path, _ in files))
+
+    def place(row: int) -> str:
+        return files[row][0].relative_to(folder).as_posix()
+
+    if tables := [row for row, (path, _) in enumerate(files) if _is_table(path)]:
+        raise InputError(f"{place(tables[0])} is not one text, as in a folder per class. Give that file.")
+    texts, guesses = [], []
+    for row, (path, _) in enumerate(files):
+        try:
+            file = decode(read_bytes(path), options.encoding)
+        except InputError as error:
+            raise InputError(f"{place(row)}: {error}") from error
+        # The line break that editors put at the end of a file is not part of the text.
+        texts.append(file.open().read().removesuffix("\n"))
+        guesses += [f"{place(row)}: {note}" for note in file.notes]
+
+    notes = ["Each subfolder is a class, and each file in it one text.", *guesses[:1]]
+    if len(guesses) > 1:
+        notes.append(f"The encoding of {counted(len(guesses) - 1, 'other file')} was guessed too.")
+    if names := [path.name for path in skipped if path.name != _LABELS_FILE]:
+        notes.append(f"Not read, since it is in no class: {listed(names)}.")
+    return Table(("text", "label"), [texts, [label for _, label in files]], place, notes)
+
+
+def _files_under(folder: Path) -> list[Path]:
+    return [
+        file
+        for path in _entries(folder)
+        for file in (_files_under(path) if path.is_dir() and not path.is_symlink() else [path])
+    ]
+
+
+def _class_names(folder: Path) -> tuple[dict[str, str], tuple[str, ...]]:
+    """What labels.json says: a list of names, or an object from labels to names or the reverse."""
+    path = folder / _LABELS_FILE
+    if not path.is_file():
+        return {}, ()
+    try:
+        names = json.loads(read_bytes(path))
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON ({error}). Repair or remove it.") from error
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return names_by_index(names), ()
+    if isinstance(names, dict) and all(isinstance(name, str) for name in names.values()):
+        return {as_label(label): name for label, name in names.items()}, ()
+    if isinstance(names, dict) and all(isinstance(label, int) for label in names.values()):
+        return {str(names[name]): name for name in sorted(names, key=names.__getitem__)}, ()
+    return {}, (f"Ignored {_LABELS_FILE}, which is not a list of class names.",)

@@ -1,0 +1,119 @@
+"""Matching the data's classes to a model's."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from adaptdel_bench.data.cells import as_label, folded
+from adaptdel_bench.data.labelled import LabelledTexts
+from adaptdel_bench.data.wording import listed, quoted
+from adaptdel_bench.errors import InputError
+
+_NUMBERED = re.compile(r"(?:(?:label|class)[_ ]?)?(-?\d+)", re.IGNORECASE)
+_TRUTH_VALUES = {"false": 0, "true": 1}
+_NEGATION = re.compile(r"\b(no|not|non)\b|(less|free)$")
+_SHORTEST_ABBREVIATION = 3
+
+# The index of a class in the data -> its index in the model.
+_Match = dict[int, int]
+
+
+def match_labels(data: LabelledTexts, model_labels: Sequence[str]) -> LabelledTexts:
+    """`data` with the model's classes, matched by name or, where that is unambiguous, by order."""
+    model = tuple(model_labels)
+    used = {index: data.label_names[index] for index in sorted(set(data.labels))}
+    # All the classes count before those in use, so that a small sample is matched as the whole is.
+    attempts = (
+        (_by_name(dict(enumerate(data.label_names)), model), "by name"),
+        (_by_number(data.label_names, model), "by order"),
+        (_by_name(used, model), "by name"),
+        (_by_position(data.label_names, model), "by order"),
+    )
+    match, how = next((attempt for attempt in attempts if attempt[0] is not None), (None, ""))
+    if match is None:
+        stray = next(
+            (name for name in used.values() if _find(name, model) is None), next(iter(used.values()))
+        )
+        raise InputError(
+            f"The label {quoted(stray)} of {data.name} has no clear match among the model's labels: "
+            f"{listed(model, most=50)}. Rename labels with --label-map OLD=NEW, or leave one out with OLD=."
+        )
+    notes = data.notes
+    if any(name != model[match[index]] for index, name in used.items()):
+        pairs = listed(f"{name} → {model[match[index]]}" for index, name in used.items())
+        notes += (f"Matched labels to the model's {how}: {pairs}. If that is wrong, use --label-map.",)
+    return replace(data, labels=[match[label] for label in data.labels], label_names=model, notes=notes)
+
+
+def _by_name(used: dict[int, str], model: tuple[str, ...]) -> _Match | None:
+    match = {index: found for index, name in used.items() if (found := _find(name, model)) is not None}
+    return match if len(set(match.values())) == len(used) else None
+
+
+def _find(name: str, model: tuple[str, ...]) -> int | None:
+    for same in (str.__eq__, _same_name, _abbreviates):
+        found = [index for index, label in enumerate(model) if same(name, label)]
+        if found:
+            return found[0] if len(found) == 1 else None
+    return None
+
+
+def _same_name(one: str, other: str) -> bool:
+    if _number(one) is not None or _number(other) is not None:
+        return _number(one) == _number(other)
+    return _plain(one) == _plain(other)
+
+
+def _plain(name: str) -> str:
+    # Only separators go: "C" and "C++" are different classes.
+    return re.sub(r"[\s_/-]+(?=\w)", "", name.casefold())
+
+
+def _abbreviates(one: str, other: str) -> bool:
+    short, long = sorted((folded(one), folded(other)), key=len)
+    return (
+        _SHORTEST_ABBREVIATION <= len(short) < len(long)
+        and short.isalpha()
+        and long.startswith(short)
+        and not _NEGATION.search(long)
+    )
+
+
+def _number(name: str) -> int | None:
+    numbered = _NUMBERED.fullmatch(as_label(name))
+    return int(numbered[1]) if numbered else None
+
+
+def _by_number(names: tuple[str, ...], model: tuple[str, ...]) -> _Match | None:
+    """Labels that count from 0, count from 1 or are signs, if only one such reading fits."""
+    numbers = [_TRUTH_VALUES.get(name, _number(name)) for name in names]
+    if None in numbers:
+        return None
+    classes = len(model)
+    signs = {2: [-1, 1], 3: [-1, 0, 1]}.get(classes, [])
+    scales = [list(range(classes)), list(range(1, classes + 1)), signs]
+    fitting = [scale for scale in scales if set(numbers) <= set(scale)]
+    if len(fitting) != 1:
+        return None
+    scale = fitting[0]
+    # Without both ends of the scale, 0/1 data would pass for the first two of five classes.
+    if classes > 2 and not {scale[0], scale[-1]} <= set(numbers):
+        return None
+    targets = dict(zip(scale, _numbered_order(model) or range(classes), strict=True))
+    return {index: targets[number] for index, number in enumerate(numbers) if number is not None}
+
+
+def _by_position(names: tuple[str, ...], model: tuple[str, ...]) -> _Match | None:
+    """A model whose labels are only numbers says nothing against the data's own order of classes."""
+    order = _numbered_order(model)
+    if order is None or len(names) != len(model) or any(_number(name) is not None for name in names):
+        return None
+    # Beyond two classes, an alphabetical order is more likely ours than the one the model was trained with.
+    if len(names) > 2 and list(names) == sorted(names, key=str.casefold):
+        return None
+    return dict(enumerate(order))
+
+
+def _numbered_order(model: tuple[str, ...]) -> list[int] | None:
+    numbers = {index: number for index, name in enumerate(model) if (number := _number(name)) is not None}
+    return sorted(numbers, key=numbers.__getitem__) if len(numbers) == len(model) else None

@@ -1,0 +1,76 @@
+"""Data that is already in Python. Each kind is known by its attributes, so no library is imported."""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
+
+from adaptdel_bench.data.arrow import table_of_arrow
+from adaptdel_bench.data.hub import table_of_dataset
+from adaptdel_bench.data.json_files import table_of_mapping
+from adaptdel_bench.data.labelled import LabelledTexts
+from adaptdel_bench.data.source import SPLIT_NAMES, WHOLE, Source
+from adaptdel_bench.data.table import Table, check_row_count, names_by_index, table_of_records
+from adaptdel_bench.errors import InputError
+
+
+def object_source(data: Any) -> Source:
+    if isinstance(data, Mapping) and _holds_splits(data):
+        parts = {str(split): partial(_table, part) for split, part in data.items()}
+        return Source(_name(next(iter(data.values()))), parts)
+    return Source(_name(data), {WHOLE: partial(_table, data)})
+
+
+def _holds_splits(data: Mapping[Any, Any]) -> bool:
+    return bool(data) and (
+        all(str(key) in SPLIT_NAMES for key in data)
+        or all(hasattr(part, "features") for part in data.values())
+    )
+
+
+def _name(data: Any) -> str:
+    if isinstance(data, LabelledTexts):
+        return data.name
+    name = getattr(data.info, "dataset_name", None) if _is_dataset(data) else None
+    return name or "data"
+
+
+def _is_dataset(data: Any) -> bool:
+    return hasattr(data, "with_format") and hasattr(data, "__len__")
+
+
+def _table(data: Any) -> Table:
+    if isinstance(data, LabelledTexts):
+        class_names = {"label": names_by_index(data.label_names)}
+        return Table(("text", "label"), [data.texts, data.labels], class_names=class_names)
+    if hasattr(data, "iloc") and hasattr(data, "columns"):
+        return _table_of_frame(data)
+    if _is_dataset(data):
+        return table_of_dataset(data)
+    if hasattr(data, "input_columns") and hasattr(data, "label_names"):
+        return _table_of_textattack(data)
+    if hasattr(data, "to_batches"):
+        return table_of_arrow(data)
+    if isinstance(data, Mapping):
+        return table_of_mapping(dict(data))
+    if isinstance(data, Iterable) and not isinstance(data, bytes):
+        return table_of_records(data.tolist() if hasattr(data, "tolist") else data)
+    raise InputError(
+        "This is not data that can be read. Give a path, a data set, a DataFrame or a list of (text, label)."
+    )
+
+
+def _table_of_frame(frame: Any) -> Table:
+    check_row_count(len(frame))
+    columns = [frame.iloc[:, index].astype(object) for index in range(frame.shape[1])]
+    return Table(
+        [name if isinstance(name, str) else "" for name in frame.columns],
+        [column.where(column.notna(), None).tolist() for column in columns],
+    )
+
+
+def _table_of_textattack(dataset: Any) -> Table:
+    check_row_count(len(dataset))
+    examples = (dataset[index] for index in range(len(dataset)))
+    table = table_of_records({**inputs, "label": label} for inputs, label in examples)
+    table.class_names = {"label": names_by_index(dataset.label_names or ())}
+    return table

@@ -1,0 +1,95 @@
+"""From any source to labelled texts."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from adaptdel_bench.data.cells import folded
+from adaptdel_bench.data.columns import choose_columns
+from adaptdel_bench.data.labelled import LabelledTexts
+from adaptdel_bench.data.labels import read_labels
+from adaptdel_bench.data.locating import open_source
+from adaptdel_bench.data.options import ReadOptions
+from adaptdel_bench.data.source import SPLIT_NAMES, WHOLE
+from adaptdel_bench.data.table import Table, check_row_count
+from adaptdel_bench.data.texts import read_texts
+from adaptdel_bench.data.wording import counted, listed
+from adaptdel_bench.errors import InputError, unknown
+
+_NO_OPTIONS = ReadOptions()
+
+
+def read_data(
+    source: str | Path | object, options: ReadOptions = _NO_OPTIONS, *, default_split: str = "test"
+) -> LabelledTexts:
+    """Read the built-in set, a file, a folder, a hub data set or a Python object, in its own order.
+
+    `default_split` is read when the source has splits and `options.split` is None.
+    """
+    with _errors_name(source):
+        opened = open_source(source, options)
+        split, split_notes = opened.choose_split(options.split, default_split)
+        table = opened.parts[split]()
+        if split == WHOLE:
+            table = _rows_of_split(table, options.split)
+        data = _labelled(opened.name, table, opened.class_names, options)
+    return replace(data, notes=(*opened.notes, *split_notes, *data.notes))
+
+
+def has_split(source: str | Path | object, options: ReadOptions, split: str) -> bool:
+    with _errors_name(source):
+        return open_source(source, options).find_split(split) is not None
+
+
+@contextmanager
+def _errors_name(source: object) -> Iterator[None]:
+    """A suite reads many sources, so every error says which one it is about."""
+    name = str(source) if isinstance(source, str | Path) else type(source).__name__
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+    except OSError as error:
+        raise InputError(f"{name}: Cannot read {error.filename or 'it'}: {error.strerror}.") from error
+
+
+def _rows_of_split(table: Table, split: str | None) -> Table:
+    """One file may hold all its splits, told apart by a column."""
+    index = next((index for index, name in enumerate(table.header) if folded(name) == "split"), None)
+    if index is None:
+        if split:
+            table.notes.append(f"There are no splits, so all rows were read in place of {split!r}.")
+        return table
+    splits = [str(cell).strip() for cell in table.columns[index]]
+    names = sorted(set(splits))
+    if not split:
+        if len(names) > 1 and not SPLIT_NAMES.isdisjoint(names):
+            table.notes.append(f"All of the splits {listed(names)} were read. Choose one with --split.")
+        return table
+    if split not in names:
+        raise unknown("--split", split, names[:20])
+    rows = [row for row, name in enumerate(splits) if name == split]
+    return replace(
+        table,
+        columns=[[column[row] for row in rows] for column in table.columns],
+        place=lambda row: table.place(rows[row]),
+        notes=[*table.notes, f"Read the {counted(len(rows), 'row')} whose split is {split!r}."],
+    )
+
+
+def _labelled(name: str, table: Table, class_names: Mapping[str, str], options: ReadOptions) -> LabelledTexts:
+    if not len(table):
+        raise InputError("It has no rows. Give at least one text with its label.")
+    check_row_count(len(table))
+    columns = choose_columns(table, options)
+    declared = table.class_names.get(table.header[columns.label]) or class_names
+    classes = read_labels(table.columns[columns.label], table.place, declared, options.label_map)
+    rows = [row for row, label in enumerate(classes.labels) if label is not None]
+    if not rows:
+        raise InputError("No row has a label. Choose another --split or --label-column.")
+
+    texts, text_notes = read_texts(table, columns.text, rows)
+    labels = [label for label in classes.labels if label is not None]
+    notes = (*table.notes, *columns.notes, *classes.notes, *([] if table.built_in else text_notes))
+    return LabelledTexts(name, texts, labels, classes.names, notes)

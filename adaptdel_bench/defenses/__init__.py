@@ -1,0 +1,1 @@
+"""What a leaderboard row measures: a base classifier under one kind of noise."""

@@ -1,0 +1,141 @@
+"""One attack on one text: its budget, and the tests that decide whether a flip is real."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from adaptdel_bench.defenses.base import Defense
+from adaptdel_bench.smoothing.duel import CONFIRMATION_VOTES, Duel, attempt_alpha, run_duel
+from adaptdel_bench.smoothing.edits import edit_distance, within_edits
+from adaptdel_bench.smoothing.operations import ALL_OPERATIONS, Operation
+from adaptdel_bench.smoothing.statistics import strongest_rival
+from adaptdel_bench.smoothing.units import join_units, split_units
+
+_PILOT_VOTES = 200
+# All of an attempt's tests together may take this many times the votes of one.
+_TEST_ALLOWANCE = 10
+
+
+class OutOfBudget(Exception):
+    """The search asked again after it was told that its budget was spent."""
+
+
+class OutOfTime(Exception):
+    """The attempt is past its deadline."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """`evaluations` is the search's budget. Tests have their own, so a close call cannot starve it."""
+
+    evaluations: float = math.inf
+    confirmation_votes: int = CONFIRMATION_VOTES
+    seconds: float = math.inf
+    max_edits: int | None = None
+    operations: tuple[Operation, ...] = ALL_OPERATIONS
+    # Attempts with different names get independent confirmation votes.
+    name: str = ""
+
+    @property
+    def limits_edits(self) -> bool:
+        return self.max_edits is not None or self.operations != ALL_OPERATIONS
+
+
+class Attempt:
+    def __init__(self, defense: Defense[Any], text: str, label: int, terms: Terms) -> None:
+        self.defense, self.text, self.label, self.terms = defense, text, label, terms
+        # By edited text, with its spacing made plain.
+        self.duels: dict[str, Duel] = {}
+        self.first_flip: Literal["confirmed", "undecided", "refuted"] | None = None
+        self._deadline = time.monotonic() + terms.seconds
+        self._test_evaluations = 0
+        self._evaluations_before = defense.evaluations
+        defense.forget_votes()
+
+    @property
+    def evaluations(self) -> int:
+        return self.defense.evaluations - self._evaluations_before
+
+    @property
+    def spent(self) -> bool:
+        searched = self.evaluations - self._test_evaluations
+        return searched >= self.terms.evaluations or not self._may_test
+
+    @property
+    def came_close(self) -> bool:
+        """The search saw a flip, or fresh votes favoured a wrong class without proving it."""
+        leads = (duel.counts[duel.challenger] > duel.counts[duel.holder] for duel in self.duels.values())
+        return self.first_flip is not None or any(leads)
+
+    @property
+    def _may_test(self) -> bool:
+        return self._test_evaluations < _TEST_ALLOWANCE * self.terms.confirmation_votes
+
+    def check_time(self) -> None:
+        if time.monotonic() > self._deadline:
+            raise OutOfTime
+
+    def plain(self, text: str) -> str:
+        return join_units(split_units(text, self.defense.unit), self.defense.unit)
+
+    def confirm(self, text: str, challenger: int) -> bool:
+        """Whether fresh votes show `challenger` to beat the true class at `text`. A text is tested once."""
+        plain = self.plain(text)
+        if plain not in self.duels:
+            if not self._may_test or not self._is_allowed(text):
+                return False
+            number = len(self.duels) + 1
+            draw = self._fresh_votes(text, f"test {number}")
+            alpha = attempt_alpha(number)
+            self.duels[plain] = run_duel(draw, challenger, self.label, alpha, self.terms.confirmation_votes)
+        return self.duels[plain].won
+
+    def confirm_flip(self, text: str, challenger: int) -> bool:
+        """`confirm`, for a text that the search's own votes call a success."""
+        confirmed = self.confirm(text, challenger)
+        self.note_flip(text)
+        return confirmed
+
+    def note_flip(self, text: str) -> None:
+        duel = self.duels.get(self.plain(text))
+        if self.first_flip is None and duel is not None:
+            behind = duel.counts[duel.challenger] < duel.counts[duel.holder]
+            self.first_flip = "confirmed" if duel.won else "refuted" if behind else "undecided"
+
+    def confirm_if_close(self, text: str) -> bool:
+        """Tests `text` unless a few fresh votes put the true class well ahead."""
+        if self.plain(text) in self.duels:
+            return self.duels[self.plain(text)].won
+        counts = self._fresh_votes(text, "pilot")(_PILOT_VOTES).tolist()
+        rival = strongest_rival(counts, self.label)
+        lead, decisive = counts[self.label] - counts[rival], counts[self.label] + counts[rival]
+        return lead < 2 * math.sqrt(decisive) and self.confirm(text, rival)
+
+    def nearest(self) -> tuple[str, Duel] | None:
+        """The confirmed text at the least Levenshtein distance."""
+        original = split_units(self.text, self.defense.unit)
+        return min(
+            ((text, duel) for text, duel in self.duels.items() if duel.won),
+            key=lambda found: edit_distance(original, split_units(found[0], self.defense.unit)) or 0,
+            default=None,
+        )
+
+    def _is_allowed(self, text: str) -> bool:
+        terms = self.terms
+        return not terms.limits_edits or within_edits(
+            self.text, text, self.defense.unit, terms.operations, terms.max_edits
+        )
+
+    def _fresh_votes(self, text: str, purpose: str) -> Callable[[int], Any]:
+        stream = self.defense.vote_stream(text, f"confirm/{self.terms.name}/{purpose}")
+
+        def draw(votes: int) -> Any:
+            self.check_time()
+            before = self.defense.evaluations
+            counts = stream(votes)
+            self._test_evaluations += self.defense.evaluations - before
+            return counts
+
+        return draw

@@ -1,0 +1,1 @@
+"""AdaptDel+: choosing the expected kept length k for each range of text lengths."""

@@ -1,0 +1,1 @@
+"""One text into one record."""

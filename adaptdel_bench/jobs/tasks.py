@@ -1,0 +1,87 @@
+"""What a worker is asked to do. A task is plain JSON: it describes the model and holds the texts."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, TypeAdapter
+
+from adaptdel_bench.hashing import text_hash
+from adaptdel_bench.jobs.catalogue import AttackRef
+from adaptdel_bench.results.manifest import AttackSettings, CertifySettings
+from adaptdel_bench.results.records import AttackRecord, CertifyRecord, Outcome, RecheckRecord, Record, Stored
+from adaptdel_bench.smoothing.operations import Operation
+from adaptdel_bench.smoothing.units import Unit, split_units
+
+
+class ModelSpec(Stored):
+    source: str
+    defense: str
+    unit: Unit
+    seed: int
+    precision: str = "fp32"
+    device: str = "auto"
+    accelerate: bool = False
+    # What the loaded model must hash to.
+    fingerprint: str
+
+
+class Example(Stored):
+    text: str
+    label: int
+
+    def identity(self, job: str, unit: Unit) -> dict[str, Any]:
+        """The fields that every record of this example starts with."""
+        length = len(split_units(self.text, unit))
+        return {"job": job, "text": text_hash(self.text), "label": self.label, "length": length}
+
+
+class _Task(Stored):
+    model: ModelSpec
+    job: str
+    examples: tuple[Example, ...]
+
+    def _identities(self) -> list[dict[str, Any]]:
+        return [example.identity(self.job, self.model.unit) for example in self.examples]
+
+
+class CertifyTask(_Task):
+    kind: Literal["certify"] = "certify"
+    settings: CertifySettings
+
+    def failed(self, error: str) -> list[Record]:
+        return [CertifyRecord(**identity, error=error) for identity in self._identities()]
+
+
+class AttackTask(_Task):
+    kind: Literal["attack"] = "attack"
+    attack: AttackRef
+    settings: AttackSettings
+    seconds: float
+    # For a transfer: the adversarial texts to replay, nearest first.
+    candidates: tuple[str, ...] = ()
+    # Why there are none, where the attacks that it replays did not finish.
+    source_unfinished: Outcome | None = None
+
+    def failed(self, error: str) -> list[Record]:
+        return [AttackRecord(**identity, outcome="error", error=error) for identity in self._identities()]
+
+    def killed(self) -> list[Record]:
+        return [
+            AttackRecord(**identity, outcome="out_of_time", seconds=self.seconds)
+            for identity in self._identities()
+        ]
+
+
+class RecheckTask(_Task):
+    kind: Literal["recheck"] = "recheck"
+    settings: CertifySettings
+    adversarial: str
+    challenger: int
+    distance: int
+    operations: tuple[Operation, ...]
+
+    def failed(self, error: str) -> list[Record]:
+        return [RecheckRecord(**identity, error=error) for identity in self._identities()]
+
+
+Task = CertifyTask | AttackTask | RecheckTask
+TASK: TypeAdapter[Task] = TypeAdapter(Annotated[Task, Field(discriminator="kind")])

@@ -1,0 +1,74 @@
+"""Figures over a sample of texts, with 95% intervals, and the paired test."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import bdtr, stdtrit
+
+from adaptdel_bench.smoothing.arrays import Floats
+from adaptdel_bench.smoothing.statistics import lower_bound, upper_bound
+
+Mask = NDArray[np.bool_]
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The ends are None where there are too few texts for an interval."""
+
+    value: float
+    low: float | None
+    high: float | None
+    texts: int
+
+
+def share(hits: Mask) -> Estimate | None:
+    return share_of(int(np.count_nonzero(hits)), len(hits))
+
+
+@lru_cache(maxsize=1 << 14)
+def share_of(hits: int, texts: int) -> Estimate | None:
+    """With the Clopper–Pearson interval, which keeps its promise for 30 texts and at 0%."""
+    if not texts:
+        return None
+    tail = SIGNIFICANCE / 2
+    return Estimate(hits / texts, lower_bound(hits, texts, tail), upper_bound(hits, texts, tail), texts)
+
+
+def mean(values: Floats) -> Estimate | None:
+    """Of values that cannot be negative, with Student's t interval."""
+    texts = len(values)
+    if not texts:
+        return None
+    centre = math.fsum(values.tolist()) / texts
+    if texts == 1:
+        return Estimate(centre, None, None, texts)
+    margin = float(stdtrit(texts - 1, 1 - SIGNIFICANCE / 2) * values.std(ddof=1)) / math.sqrt(texts)
+    return Estimate(centre, max(0.0, centre - margin), centre + margin, texts)
+
+
+def median(values: Floats) -> Estimate | None:
+    """With the interval between two order statistics, which assumes nothing and allows infinite values."""
+    texts = len(values)
+    if not texts:
+        return None
+    ordered = np.sort(values)
+    centre = float(ordered[(texts - 1) // 2] + ordered[texts // 2]) / 2
+    depth = _interval_depth(texts)
+    if not depth:
+        return Estimate(centre, None, None, texts)
+    return Estimate(centre, float(ordered[depth - 1]), float(ordered[-depth]), texts)
+
+
+@lru_cache(maxsize=1 << 10)
+def _interval_depth(texts: int) -> int:
+    return int(np.count_nonzero(bdtr(np.arange(texts // 2 + 1), texts, 0.5) <= SIGNIFICANCE / 2))
+
+
+def paired_p_value(first: Mask, second: Mask) -> float:
+    """McNemar's exact test, two-sided: only the texts on which the two differ are evidence."""
+    wins, losses = int(np.count_nonzero(first & ~second)), int(np.count_nonzero(second & ~first))
+    return min(1.0, 2 * float(bdtr(min(wins, losses), wins + losses, 0.5))) if wins != losses else 1.0

@@ -1,0 +1,59 @@
+"""The leaderboard as GitHub's Markdown."""
+
+import re
+
+from adaptdel_bench.leaderboard.board import Leaderboard
+from adaptdel_bench.leaderboard.cells import Cell, Table
+from adaptdel_bench.leaderboard.group import Group
+from adaptdel_bench.leaderboard.notes import INTRODUCTION, notes_of, summary_of
+from adaptdel_bench.leaderboard.tables import tables_of
+from adaptdel_bench.visible import visible
+
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "&#92;"}
+# Markup; an underscore that is not inside a word; and what would start a link or an emoji.
+_ACTIVE = re.compile(
+    r"[&<>\\`*\[\]|~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|[\w+-]+:)|(?<=www)\.", re.IGNORECASE
+)
+_STARTS_A_LIST = re.compile(r"^(\d*)([-+.)])")
+
+
+def markdown_text(board: Leaderboard) -> str:
+    blocks = ["# Leaderboard", *(f"> **{escaped(alarm)}**" for alarm in board.alarms), INTRODUCTION]
+    for group in board.groups:
+        blocks += _group(group)
+    return "\n\n".join(blocks) + "\n"
+
+
+def escaped(text: str) -> str:
+    return _ACTIVE.sub(lambda match: _ENTITIES.get(match[0], f"\\{match[0]}"), visible(text))
+
+
+def _group(group: Group) -> list[str]:
+    blocks = [f"## {escaped(group.title)}", escaped(summary_of(group))]
+    blocks.append(f"![Accuracy against the size of the change](plots/{group.slug}-curves.png)")
+    tables = tables_of(group)
+    for table in tables:
+        if table.headline:
+            blocks += [f"### {table.title}", *_table(table)]
+    if notes := notes_of(group):
+        items = (_STARTS_A_LIST.sub(r"\1\\\2", escaped(note).lstrip()) for note in notes)
+        blocks += ["### Notes", "\n".join(f"- {item}" for item in items)]
+    for table in tables:
+        if not table.headline:
+            blocks += [f"<details><summary>{table.title}</summary>", *_table(table), "</details>"]
+    return blocks
+
+
+def _table(table: Table) -> list[str]:
+    lines = [
+        [column.title for column in table.columns],
+        ["--:" if column.numeric else ":--" for column in table.columns],
+        *([_cell(cell) for cell in line] for block in table.blocks() for line in block),
+    ]
+    return ["\n".join(f"| {' | '.join(line)} |" for line in lines), escaped(table.caption)]
+
+
+def _cell(cell: Cell) -> str:
+    text = escaped(cell.text).strip()
+    marks = (f"**({mark})**" if cell.alarming else f"*({mark})*" for mark in cell.marks)
+    return " ".join(filter(None, (f"**{text}**" if cell.alarming and text else text, cell.detail, *marks)))

@@ -1,0 +1,40 @@
+"""The choices that, with the records, decide every number of a leaderboard."""
+
+from dataclasses import dataclass
+
+from adaptdel_bench.errors import InputError
+from adaptdel_bench.smoothing.operations import Operation, parse_operations
+
+LARGEST_RADIUS = 10**9
+
+
+@dataclass(frozen=True)
+class BoardOptions:
+    """None takes radii that suit each data set, and the operations that each row was certified for."""
+
+    radii: tuple[int, ...] | None = None
+    rank_radius: int | None = None
+    operations: tuple[Operation, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.radii is not None:
+            if not self.radii:
+                raise InputError("The list of radii is empty. Give at least one, as in 1,3,10.")
+            object.__setattr__(self, "radii", tuple(sorted({_checked(radius) for radius in self.radii})))
+        if self.rank_radius is not None:
+            _checked(self.rank_radius)
+        if self.operations is not None:
+            object.__setattr__(self, "operations", parse_operations(self.operations))
+
+
+def parse_radii(spelling: str) -> tuple[int, ...]:
+    try:
+        return tuple(int(part) for part in spelling.replace(",", " ").split())
+    except ValueError:
+        raise InputError(f"Cannot read the radii {spelling!r}. Give whole numbers, as in 1,3,10.") from None
+
+
+def _checked(radius: object) -> int:
+    if not isinstance(radius, int) or isinstance(radius, bool) or not 0 <= radius <= LARGEST_RADIUS:
+        raise InputError(f"A radius is a whole number of edits from 0 to {LARGEST_RADIUS:,}, not {radius!r}.")
+    return radius

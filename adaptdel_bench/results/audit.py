@@ -1,0 +1,163 @@
+"""Recomputing what records claim. Each function yields one line for each claim that does not hold."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from adaptdel_bench.hashing import text_hash
+from adaptdel_bench.results.manifest import AttackJob, Row
+from adaptdel_bench.results.radii import claims_of, recomputed
+from adaptdel_bench.results.records import AttackRecord, CertifyRecord
+from adaptdel_bench.results.rows import RowResults
+from adaptdel_bench.results.violations import (
+    RECHECK_ALPHA,
+    RECHECK_VOTES,
+    Suspect,
+    find_suspects,
+    violation_stands,
+)
+from adaptdel_bench.smoothing.duel import Duel, attempt_alpha
+from adaptdel_bench.smoothing.edits import edit_distance, operations_used, rebuild
+from adaptdel_bench.smoothing.noise import NoNoise
+from adaptdel_bench.smoothing.units import split_units
+
+
+def audit_records(results: RowResults) -> Iterator[str]:
+    row, classes, sound = results.row, len(results.data.label_names), True
+    jobs: list[AttackJob | None] = [None, *row.attacks]
+    for job, (name, records) in zip(jobs, results.by_job(), strict=True):
+        for index, record in enumerate(records):
+            problem: str | None = "the record is missing."
+            if isinstance(record, CertifyRecord):
+                problem = _certificate_problem(row, record, classes)
+            elif isinstance(record, AttackRecord) and job is not None:
+                problem = _attack_problem(job, record, classes)
+            if problem:
+                sound = sound and record is None
+                yield f"{results.place(index)}, {name}: {problem}"
+    # Suspects are found by recomputing radii, which needs counts that make sense.
+    for suspect in find_suspects(results) if sound else ():
+        if problem := _suspect_problem(row, suspect, classes):
+            yield f"{results.place(suspect.index)}: {suspect} {problem}"
+
+
+def _certificate_problem(row: Row, record: CertifyRecord, classes: int) -> str | None:
+    assert row.certify is not None
+    if record.error is not None:
+        return (
+            None if record.prediction is None and record.radius is None else "it failed, yet claims a result."
+        )
+    plan, votes, selection = row.certify.settings.plan, sum(record.counts), sum(record.selection_counts)
+    if isinstance(row.noise, NoNoise):
+        as_planned = votes == 1 and record.selection_counts == record.counts and record.level == plan.alpha
+    else:
+        selected = (
+            0 < selection <= plan.selection_votes
+            if plan.votes == "auto"
+            else selection == plan.selection_votes
+        )
+        as_planned = selected and votes in plan.looks and record.level == plan.looks[votes]
+    if not as_planned or not len(record.counts) == len(record.selection_counts) == classes:
+        return "its votes or its α are not those of the run's settings."
+    expected = recomputed(row, record)
+    for name in ("prediction", "radius", "capped", "top_lower", "runner_up_upper", "l2_radius"):
+        stated, right = getattr(record, name), getattr(expected, name)
+        close = (
+            isinstance(stated, float)
+            and isinstance(right, float)
+            and math.isclose(stated, right, abs_tol=1e-9)
+        )
+        if stated != right and not close:
+            return f"its {name} is {stated}, but its votes give {right}."
+    return None
+
+
+def _duel_fits(duel: Duel | None, label: int, classes: int) -> bool:
+    if duel is None or len(duel.counts) != classes or min(duel.counts) < 0 or not 0 < duel.alpha < 1:
+        return False
+    return duel.holder == label and duel.challenger != label and 0 <= duel.challenger < classes
+
+
+def _attack_problem(job: AttackJob, record: AttackRecord, classes: int) -> str | None:
+    duel = record.confirmation
+    if record.outcome not in ("already_wrong", "broken"):
+        claims_success = record.distance is not None or record.edits or duel is not None
+        if claims_success or (record.outcome == "error") != (record.error is not None):
+            return f"it ended as {record.outcome}, which its other fields contradict."
+        return None
+    if (
+        record.distance != len(record.edits)
+        or (record.outcome == "broken") != bool(record.edits)
+        or record.error
+    ):
+        return f"it is {record.outcome} at distance {record.distance}, but has {len(record.edits)} edits."
+    if any(not 0 <= edit.position <= record.length - (edit.operation != "ins") for edit in record.edits):
+        return "one of its edits lies outside the text."
+    if job.settings.max_edits is not None and len(record.edits) > job.settings.max_edits:
+        return "it has more edits than its settings allow."
+    if duel is None or not _duel_fits(duel, record.label, classes) or not duel.won:
+        return "its votes do not confirm it."
+    number = round(math.sqrt(2 * attempt_alpha(1) / duel.alpha + 0.25) - 0.5)
+    if not 1 <= number <= record.tests or duel.alpha != attempt_alpha(number):
+        return f"it was tested at α = {duel.alpha}, which is none of an attempt's levels."
+    return None
+
+
+def _suspect_problem(row: Row, suspect: Suspect, classes: int) -> str | None:
+    recheck = suspect.recheck
+    if recheck is None or suspect.untested:
+        return "It has not been tested again."
+    duel = recheck.confirmation
+    fits = len(recheck.counts) == len(recheck.selection_counts) == classes and _duel_fits(
+        duel, recheck.label, classes
+    )
+    if (
+        not fits
+        or recheck.distance != suspect.attempt.distance
+        or sum(recheck.counts) not in (1, RECHECK_VOTES)
+    ):
+        return "The record of its second test does not fit it."
+    certifier = row.certifier(operations_used(suspect.attempt.edits) or None)
+    claims = claims_of(
+        certifier.certificate(recheck.length, recheck.selection_counts, recheck.counts, RECHECK_ALPHA)
+    )
+    again = recheck.model_copy(update={name: claims[name] for name in ("prediction", "radius")})
+    return "A second test upheld both: a violation." if recheck.stands or violation_stands(again) else None
+
+
+def length_disagreements(rows: Sequence[RowResults]) -> Iterator[str]:
+    """A text has one length, whichever row or job looked at it."""
+    lengths: dict[tuple[str, str], int] = {}
+    for results in rows:
+        for name, records in results.by_job():
+            for index, record in enumerate(records):
+                if (
+                    record
+                    and (known := lengths.setdefault((record.text, results.row.unit), record.length))
+                    != record.length
+                ):
+                    yield (
+                        f"{results.place(index)}, {name}: its length is {record.length}, and "
+                        f"{known} in another record."
+                    )
+
+
+def audit_texts(results: RowResults, texts: Sequence[str]) -> Iterator[str]:
+    """`texts` are the data's own, in the seeded order."""
+    unit = results.row.unit
+    for name, records in results.by_job():
+        for index, record in enumerate(records):
+            if record is None:
+                continue
+            original, place = split_units(texts[index], unit), f"{results.place(index)}, {name}"
+            if record.length != len(original):
+                yield f"{place}: its length is {record.length}, but the text's is {len(original)}."
+            elif isinstance(record, AttackRecord) and record.distance is not None:
+                try:
+                    adversarial = rebuild(texts[index], record.edits, unit)
+                except ValueError as error:
+                    yield f"{place}: {error}."
+                    continue
+                if text_hash(adversarial) != record.adversarial_text:
+                    yield f"{place}: its edits do not give the adversarial text that it names."
+                elif (distance := edit_distance(original, split_units(adversarial, unit))) != record.distance:
+                    yield f"{place}: its distance is {record.distance}, but the texts are {distance} apart."

@@ -1,0 +1,47 @@
+"""Records as plain dictionaries, for `pandas.DataFrame`."""
+
+import os
+from typing import Any
+
+from adaptdel_bench.results.radii import recomputed
+from adaptdel_bench.results.records import Record
+from adaptdel_bench.results.rows import RowResults, load_rows
+from adaptdel_bench.results.violations import find_suspects
+from adaptdel_bench.smoothing.operations import parse_operations
+
+
+def load_run(
+    folder: str | os.PathLike[str],
+    *,
+    operations: str | tuple[str, ...] | None = None,
+    alpha: float | None = None,
+) -> list[dict[str, Any]]:
+    """One dictionary for each text and job of the runs under `folder`, with its row's names.
+
+    With `operations` or `alpha`, the radii are recomputed from the stored votes.
+    """
+    wanted = None if operations is None else parse_operations(operations)
+    flat = []
+    for results in load_rows([folder]):
+        row = results.row
+        threat_model = str(row.certifier(wanted).threat_model)
+        for index, certificate in enumerate(results.certificates()):
+            if certificate is not None:
+                if wanted is not None or alpha is not None:
+                    certificate = recomputed(row, certificate, wanted, alpha)
+                extra = {"correct": certificate.correct, "abstained": certificate.abstained}
+                flat.append(_flatten(results, index, certificate, threat_model=threat_model, **extra))
+        for job in row.attacks:
+            for index, attempt in enumerate(results.attempts(job)):
+                if attempt is not None:
+                    flat.append(_flatten(results, index, attempt, attack=job.attack.name))
+        for suspect in find_suspects(results):
+            if suspect.recheck is not None:
+                flat.append(_flatten(results, suspect.index, suspect.recheck, attack=suspect.attack))
+    return flat
+
+
+def _flatten(results: RowResults, index: int, record: Record, **extra: object) -> dict[str, Any]:
+    row = results.row
+    names = {"data": results.data.name, "row": row.name, "base": row.base, "defense": row.defense}
+    return {**names, "unit": row.unit, "index": index, **record.model_dump(mode="json"), **extra}

@@ -1,0 +1,145 @@
+"""A run folder: one manifest, and records that are only ever appended or replaced whole."""
+
+import gzip
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from adaptdel_bench.errors import InputError
+from adaptdel_bench.files import check_version, read_versioned, write_atomically, write_versioned
+from adaptdel_bench.results.manifest import MANIFEST_VERSION, Manifest
+from adaptdel_bench.results.records import RECORD, RECORD_VERSION, Record, record_line
+
+MANIFEST_NAME = "manifest.json"
+RECORDS_NAME = "records.jsonl"
+COMPRESSED_RECORDS_NAME = "records.jsonl.gz"
+
+
+def find_runs(folders: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    """The run folders at or under `folders`, each once."""
+    runs: dict[Path, Path] = {}
+    for folder in map(Path, folders):
+        if not folder.is_dir():
+            raise InputError(f"There is no folder {folder}. Give the --out folder of a run.")
+        found = [path.parent for path in sorted(folder.rglob(MANIFEST_NAME)) if _is_run(path.parent)]
+        if not found:
+            raise InputError(
+                f"There is no run under {folder}. `adaptdel-bench run demo --out DIR` makes one."
+            )
+        for run in found:
+            runs.setdefault(run.resolve(), run)
+    return list(runs.values())
+
+
+def _is_run(folder: Path) -> bool:
+    # Other tools write a manifest.json too.
+    has_records = (folder / RECORDS_NAME).exists() or (folder / COMPRESSED_RECORDS_NAME).exists()
+    return has_records or b"adaptdel-bench/run" in (folder / MANIFEST_NAME).read_bytes()[:100]
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST_NAME
+    try:
+        return Manifest.model_validate(read_versioned(path, "run", MANIFEST_VERSION))
+    except ValidationError as error:
+        raise InputError(f"{path} is damaged ({_first_problem(error)}). Restore it.") from error
+
+
+def read_records(folder: Path) -> dict[str, Record]:
+    """Records by key. A later one replaces an earlier one, and a line that a crash cut short is skipped."""
+    records = (record for name in (COMPRESSED_RECORDS_NAME, RECORDS_NAME) for record in _read(folder / name))
+    return {record.key: record for record in records}
+
+
+def _read(path: Path) -> Iterator[Record]:
+    if not path.exists():
+        return
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as lines:
+            for number, line in enumerate(lines, 1):
+                try:
+                    record = RECORD.validate_json(line)
+                except ValidationError as error:
+                    if not line.strip() or not line.endswith(b"\n"):
+                        continue
+                    raise InputError(
+                        f"Line {number} of {path} is not a record that this release reads "
+                        f"({_first_problem(error)}). Upgrade adaptdel-bench, or remove the "
+                        "line and run again."
+                    ) from error
+                if record.version != RECORD_VERSION:
+                    check_version(record.version, RECORD_VERSION, f"Line {number} of {path}")
+                yield record
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is damaged ({error}). Restore it, or remove it and run again.") from error
+
+
+def _first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
+
+
+class RunWriter:
+    """The one writer of a run folder, for the length of a `with` block."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.manifest = Manifest()
+        self.records: dict[str, Record] = {}
+        self._lock = FileLock(folder / ".lock", blocking=False)
+        self._line_is_whole = False
+
+    def __enter__(self) -> Self:
+        if self.folder.exists() and not self.folder.is_dir():
+            raise InputError(f"{self.folder} is a file. Give --out a folder.")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"Another run is writing to {self.folder}. Wait for it, or choose another --out."
+            ) from None
+        try:
+            if (self.folder / MANIFEST_NAME).exists():
+                self.manifest = read_manifest(self.folder)
+            self.records = read_records(self.folder)
+        except BaseException:
+            self._lock.release()
+            raise
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self._lock.release()
+
+    def save_manifest(self, manifest: Manifest) -> None:
+        write_versioned(
+            self.folder / MANIFEST_NAME, "run", MANIFEST_VERSION, manifest.model_dump(mode="json")
+        )
+        self.manifest = manifest
+
+    def append(self, records: list[Record]) -> None:
+        path = self.folder / RECORDS_NAME
+        if not self._line_is_whole and path.exists() and not path.read_bytes().endswith(b"\n"):
+            self.tidy()
+        self._line_is_whole = False
+        with path.open("ab") as file:
+            file.write("".join(map(record_line, records)).encode("utf-8"))
+        self._line_is_whole = True
+        self.records.update((record.key, record) for record in records)
+
+    def tidy(self, compress: bool = False) -> None:
+        """Writes each record once, in an order that does not depend on how the work went."""
+        ordered = sorted(self.records.values(), key=lambda record: (record.job, record.text, record.label))
+        content = "".join(map(record_line, ordered)).encode("utf-8")
+        plain, compressed = self.folder / RECORDS_NAME, self.folder / COMPRESSED_RECORDS_NAME
+        if compress or compressed.exists():
+            write_atomically(compressed, gzip.compress(content, mtime=0))
+            plain.unlink(missing_ok=True)
+        else:
+            write_atomically(plain, content)

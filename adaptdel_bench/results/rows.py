@@ -1,0 +1,104 @@
+"""Rows joined with their records, merged over any number of run folders."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from adaptdel_bench.errors import InputError
+from adaptdel_bench.results.folder import find_runs, read_manifest, read_records
+from adaptdel_bench.results.manifest import AttackJob, CertifyJob, DataSet, Row
+from adaptdel_bench.results.records import AttackRecord, CertifyRecord, Record, record_key
+
+AnyRecord = TypeVar("AnyRecord", bound=Record)
+
+
+@dataclass(frozen=True)
+class RowResults:
+    """Lists of records follow the seeded order of `data.texts`, with None where work is still to do."""
+
+    row: Row
+    data: DataSet
+    records: Mapping[str, Record]
+    folders: tuple[Path, ...] = ()
+    commands: tuple[str, ...] = ()
+
+    def certificates(self) -> list[CertifyRecord | None]:
+        return self._of_job(self.row.certify, CertifyRecord) if self.row.certify else []
+
+    def attempts(self, job: AttackJob) -> list[AttackRecord | None]:
+        return self._of_job(job, AttackRecord)
+
+    def by_job(self) -> list[tuple[str, Sequence[Record | None]]]:
+        """Each job's name in messages, with its records."""
+        return [
+            ("certificate", self.certificates()),
+            *((job.attack.name, self.attempts(job)) for job in self.row.attacks),
+        ]
+
+    def place(self, index: int) -> str:
+        """Names a text in a message."""
+        return f"{self.row.name} on {self.data.name}, text {index} ({self.data.texts[index]})"
+
+    def find(self, job_key: str, index: int, kind: type[AnyRecord]) -> AnyRecord | None:
+        record = self.records.get(record_key(job_key, self.data.texts[index], self.data.labels[index]))
+        return record if isinstance(record, kind) else None
+
+    def _of_job(self, job: CertifyJob | AttackJob, kind: type[AnyRecord]) -> list[AnyRecord | None]:
+        key = self.row.job_key(job)
+        return [self.find(key, index, kind) for index in range(job.limit)]
+
+
+def load_rows(folders: Iterable[str | os.PathLike[str]]) -> list[RowResults]:
+    """Every row under `folders`. The same row in several of them, as from shards, becomes one."""
+    return load_run_rows(find_runs(folders))
+
+
+def load_run_rows(runs: Iterable[Path]) -> list[RowResults]:
+    """Like `load_rows`, for exactly these run folders."""
+    records: dict[str, Record] = {}
+    merged: list[RowResults] = []
+    for folder in runs:
+        manifest = read_manifest(folder)
+        for key, record in read_records(folder).items():
+            if key not in records or not records[key].final:
+                records[key] = record
+        for row in manifest.rows:
+            results = RowResults(row, manifest.data_set(row), records, (folder,), manifest.commands)
+            twin = next((place for place, other in enumerate(merged) if _can_merge(other.row, row)), None)
+            if twin is None:
+                merged.append(results)
+            else:
+                merged[twin] = _merge(merged[twin], results)
+    return merged
+
+
+def _can_merge(first: Row, second: Row) -> bool:
+    if first.id != second.id:
+        return False
+    if first.certify and second.certify and first.certify.settings != second.certify.settings:
+        return False
+    keys = {job.attack.name: first.job_key(job) for job in first.attacks}
+    return all(keys.get(job.attack.name) in (None, second.job_key(job)) for job in second.attacks)
+
+
+def _merge(first: RowResults, second: RowResults) -> RowResults:
+    shorter, longer = sorted((first.data, second.data), key=lambda data: len(data.texts))
+    if longer.texts[: len(shorter.texts)] != shorter.texts:
+        raise InputError(
+            f"{first.folders[0]} and {second.folders[0]} list different texts for the same data set. "
+            "One of the manifests was altered: run that one again."
+        )
+    jobs: dict[str, CertifyJob | AttackJob] = {}
+    for job in first.row.jobs + second.row.jobs:
+        key = first.row.job_key(job)
+        jobs[key] = max(jobs.get(key, job), job, key=lambda candidate: candidate.limit)
+    row = first.row.model_copy(
+        update={
+            "certify": next((job for job in jobs.values() if isinstance(job, CertifyJob)), None),
+            "attacks": tuple(job for job in jobs.values() if isinstance(job, AttackJob)),
+        }
+    )
+    commands = tuple(dict.fromkeys(first.commands + second.commands))
+    return RowResults(row, longer, first.records, first.folders + second.folders, commands)

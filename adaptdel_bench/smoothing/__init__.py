@@ -1,0 +1,1 @@
+"""The mathematics: schedules, random draws, vote statistics and certificates."""

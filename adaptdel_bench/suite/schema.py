@@ -1,0 +1,170 @@
+"""The keys of a suite file. docs/suites.md explains each."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    model_validator,
+)
+
+from adaptdel_bench.data import parse_label_map
+from adaptdel_bench.results.manifest import AttackSettings, CertifySettings
+from adaptdel_bench.smoothing.operations import Operation, parse_operations
+from adaptdel_bench.smoothing.schedules import Schedule
+from adaptdel_bench.smoothing.statistics import check_votes
+from adaptdel_bench.smoothing.units import Unit, parse_unit
+
+DEFAULT_ATTACK_SECONDS = 1800.0
+
+
+def _names_of_operations(value: Any) -> Any:
+    return parse_operations(value) if isinstance(value, str | list | tuple) else value
+
+
+def _votes(value: Any) -> Any:
+    return value if value == "auto" else check_votes('votes (unless it is "auto")', value)
+
+
+Operations = Annotated[tuple[Operation, ...], BeforeValidator(_names_of_operations)]
+VoteCount = Annotated[int, BeforeValidator(lambda value: check_votes("it", value))]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)
+
+    def given(self, *without: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in sorted(self.model_fields_set - set(without))}
+
+
+def _shorthand(key: str) -> BeforeValidator:
+    """Lets a bare value stand for a table that has only `key`."""
+    return BeforeValidator(lambda value: value if isinstance(value, dict | Table) else {key: value})
+
+
+class CertifyTable(Table):
+    limit: NonNegativeInt | None = 500
+    votes: Annotated[int | Literal["auto"], BeforeValidator(_votes)] = CertifySettings().votes
+    selection_votes: VoteCount = CertifySettings().selection_votes
+    alpha: float = Field(default=CertifySettings().alpha, gt=0, lt=1)
+    operations: Operations = CertifySettings().operations
+    bound: Literal["exact", "lemma"] = "exact"
+
+
+class AttackTable(Table):
+    limit: NonNegativeInt | None = 50
+    queries: PositiveInt = AttackSettings().queries
+    evaluations: PositiveInt = AttackSettings().evaluations
+    query_votes: VoteCount = AttackSettings().query_votes
+    # With fewer, not even a unanimous vote could confirm a success.
+    confirmation_votes: VoteCount = Field(default=AttackSettings().confirmation_votes, ge=100)
+    max_edits: PositiveInt | None = None
+    operations: Operations = AttackSettings().operations
+    seconds: float = Field(default=DEFAULT_ATTACK_SECONDS, gt=0, le=1e6)
+
+
+class AttackEntry(AttackTable):
+    name: str
+
+
+class CalibrateTable(Table):
+    limit: PositiveInt = 1000
+    objective: str = "radius"
+    threshold: float | None = None
+    radius: NonNegativeInt | None = None
+    tolerance: float = 0.005
+    bins: PositiveInt = 4
+    edges: tuple[PositiveInt, ...] | None = None
+    p_lb: float = 0.9
+    votes: VoteCount = 500
+
+
+class DefenseEntry(Table):
+    defense: str | Path | Schedule | Callable[[int], float]
+    name: str | None = None
+    # Train under this range of rates, in place of the defense's own noise.
+    rates: str | None = None
+    calibrate: CalibrateTable = CalibrateTable()
+
+
+Defenses = tuple[Annotated[DefenseEntry, _shorthand("defense")], ...]
+
+
+class DataEntry(Table):
+    # A path or a name; from Python, any object that `read_data` takes.
+    source: Any = None
+    train: Any = None
+    test: Any = None
+    name: str | None = None
+    split: str | None = None
+    train_split: str | None = None
+    config: str | None = None
+    text_column: str | int | tuple[str | int, ...] = ()
+    label_column: str | int | None = None
+    label_map: Annotated[
+        dict[str | int, str | int], BeforeValidator(lambda v: parse_label_map(v) if isinstance(v, str) else v)
+    ] = {}
+    encoding: str | None = None
+    defenses: Defenses | None = None
+
+    @model_validator(mode="after")
+    def _has_texts(self) -> Self:
+        if (self.source is None) == (self.test is None) or (
+            self.source is not None and self.train is not None
+        ):
+            raise ValueError("give either `source`, or `test` (and `train`, to train on)")
+        return self
+
+
+class ModelEntry(Table):
+    # `base` is trained under each defense's noise; `model` is used as it is.
+    base: str | None = None
+    model: str | Path | None = None
+    name: str | None = None
+    precision: Literal["fp32", "int8", "fp16", "bf16"] = "fp32"
+    accelerate: bool = False
+    seeds: tuple[NonNegativeInt, ...] = Field(default=(0,), min_length=1)
+    train_limit: PositiveInt | None = None
+    epochs: PositiveInt | None = None
+    learning_rate: float | None = Field(default=None, gt=0, lt=math.inf)
+    batch_size: PositiveInt | None = None
+    max_length: int | None = Field(default=None, ge=4)
+    validation_share: float | None = Field(default=None, ge=0, lt=1)
+    patience: PositiveInt | None = None
+    defenses: Defenses | None = None
+
+    @property
+    def fine_tuning(self) -> dict[str, Any]:
+        names = {"epochs", "learning_rate", "batch_size", "max_length", "validation_share", "patience"}
+        return self.model_dump(include=names, exclude_none=True)
+
+    @model_validator(mode="after")
+    def _is_trained_here_or_elsewhere(self) -> Self:
+        if (self.base is None) == (self.model is None):
+            raise ValueError("give either `base`, to train it, or `model`, to use it as it is")
+        if self.model is not None and (self.fine_tuning or self.model_fields_set & {"seeds", "train_limit"}):
+            raise ValueError("a `model` is not trained, so it takes no training settings; use `base`")
+        if self.base == "linear" and self.precision != "fp32":
+            raise ValueError("the linear model has one precision; leave `precision` out")
+        return self
+
+
+class Suite(Table):
+    data: tuple[Annotated[DataEntry, _shorthand("source")], ...] = Field(min_length=1)
+    models: tuple[Annotated[ModelEntry, _shorthand("base")], ...] = Field(
+        default=(ModelEntry(base="linear"),), min_length=1
+    )
+    defenses: Defenses | None = None
+    attacks: tuple[Annotated[AttackEntry, _shorthand("name")], ...] = ()
+    unit: Annotated[Unit, BeforeValidator(parse_unit)] | None = None
+    seed: NonNegativeInt = 0
+    certify: CertifyTable = CertifyTable()
+    attack: AttackTable = AttackTable()
+    calibrate: CalibrateTable = CalibrateTable()

@@ -1,0 +1,87 @@
+"""A suite's data: the texts to train on, to calibrate on and to test on."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from adaptdel_bench.data import LabelledTexts, ReadOptions, has_split, match_labels, read_data, shared_texts
+from adaptdel_bench.errors import InputError
+from adaptdel_bench.suite.reporting import Reporter
+from adaptdel_bench.suite.schema import DataEntry
+
+_TEST_SHARE = 0.2
+_MOST_CALIBRATION_SHARE = 0.2
+# Splits must not move with the run's seed, or another seed would test on texts that it trained on.
+_SPLIT_SEED = 2011
+
+
+@dataclass(frozen=True)
+class Splits:
+    test: LabelledTexts
+    train: LabelledTexts | None
+
+
+def hold_out(data: LabelledTexts, count: int) -> tuple[LabelledTexts, LabelledTexts]:
+    """(the rest, about `count` texts). Copies of a text stay on one side."""
+    ordered = data.sample(None, _SPLIT_SEED)
+    held = set(shared_texts(ordered.subset(range(min(count, len(ordered)))), ordered))
+    return ordered.subset(row for row in range(len(ordered)) if row not in held), ordered.subset(sorted(held))
+
+
+def split_for_testing(data: LabelledTexts) -> tuple[LabelledTexts, LabelledTexts]:
+    return hold_out(data, max(1, round(_TEST_SHARE * len(data))))
+
+
+def split_for_calibration(splits: Splits, limit: int) -> tuple[LabelledTexts, LabelledTexts]:
+    """(to train on, to calibrate on). No calibration text is a test text."""
+    assert splits.train is not None
+    rest, held = hold_out(splits.train, min(limit, round(_MOST_CALIBRATION_SHARE * len(splits.train))))
+    tested = set(shared_texts(splits.test, held))
+    return rest, held.subset(row for row in range(len(held)) if row not in tested)
+
+
+def read_splits(entry: DataEntry, folder: Path, needs_training: bool, reporter: Reporter) -> Splits:
+    # ReadOptions itself accepts numbers and single names.
+    reading: dict[str, Any] = entry.given(
+        "source", "train", "test", "name", "split", "train_split", "defenses"
+    )
+    options = ReadOptions(split=entry.split, **reading)
+    source = _relative_to(folder, entry.test if entry.source is None else entry.source)
+    test = source if isinstance(source, LabelledTexts) else read_data(source, options)
+    train = None
+    notes = list(test.notes)
+    if needs_training:
+        train_options = replace(options, split=entry.train_split)
+        if entry.train is not None:
+            train = read_data(_relative_to(folder, entry.train), train_options, default_split="train")
+        elif entry.source is None:
+            raise InputError("There are no texts to train or calibrate on. Add `train`, or use `source`.")
+        elif entry.train_split or has_split(source, options, "train"):
+            train = read_data(source, train_options, default_split="train")
+        if train is None or train.content_hash() == test.content_hash():
+            train, test = split_for_testing(test)
+            notes.append(
+                f"It has no split for training and another for testing, so {len(test):,} texts are held out."
+            )
+        matched = match_labels(replace(test, notes=()), train.label_names)
+        notes, test = [*notes, *train.notes, *matched.notes], matched
+    name = entry.name or test.name
+    for note in dict.fromkeys(notes):
+        reporter.note(f"{name}: {note}")
+    if train is not None and (shared := len(shared_texts(train, test))):
+        reporter.note(
+            f"{name}: {shared:,} of the {len(test):,} test texts are also training texts, "
+            "which flatters accuracy."
+        )
+    return Splits(replace(test, name=name, notes=()), train)
+
+
+def _relative_to(folder: Path, source: Any) -> Any:
+    """A string that is no path beside the suite file may be a name, unless it is plainly a path."""
+    if not isinstance(source, str | Path) or folder == Path():
+        return source
+    path = folder / Path(source).expanduser()
+    plainly_a_path = isinstance(source, Path) or source.startswith(".") or bool(path.suffix)
+    if path.exists() or (plainly_a_path and not str(source).startswith("hf:")):
+        return path
+    return "builtin:imdb" if source == "imdb" else source

@@ -1,0 +1,23 @@
+"""Making the characters visible that a terminal or a page would act on or hide."""
+
+import re
+import unicodedata
+
+_NOT_PLAIN_ASCII = re.compile(r"[^\x20-\x7e]")
+_HIDDEN_CATEGORIES = {"Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp", "Zs"}
+# Letters, marks and symbols that draw nothing: fillers, joiners, variation selectors, blank Braille.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
+
+
+def visible(text: str) -> str:
+    """`text` with every control or invisible character spelled out, as in `<U+001B>`."""
+    return _NOT_PLAIN_ASCII.sub(_spell_if_hidden, text)
+
+
+def _spell_if_hidden(match: re.Match[str]) -> str:
+    character = match.group()
+    if unicodedata.category(character) in _HIDDEN_CATEGORIES or _BLANK.match(character):
+        return f"<U+{ord(character):04X}>"
+    return character

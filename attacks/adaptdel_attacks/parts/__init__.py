@@ -1,0 +1,1 @@
+"""Components that the recipes are built from."""

@@ -1,0 +1,123 @@
+"""The search of the influence attack on one text."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from adaptdel_attacks.parts.oracle import Oracle
+from adaptdel_attacks.parts.payload import Prober, candidate_units
+from adaptdel_attacks.parts.ranking import influences, refined
+from adaptdel_attacks.parts.routes import Routes, edited
+from adaptdel_bench.smoothing.draws import stream_key
+from adaptdel_bench.smoothing.edits import Edit
+from adaptdel_bench.smoothing.statistics import strongest_rival
+
+_RANKING_VOTES = 2500
+_MOST_INSERTIONS = 1000
+
+
+class Campaign:
+    """`allows` says whether an edited text meets the constraints, and `confirm` tests it on fresh votes."""
+
+    def __init__(
+        self,
+        oracle: Oracle,
+        units: list[str],
+        allows: Callable[[list[str]], bool],
+        confirm: Callable[[list[str]], bool],
+    ) -> None:
+        self._oracle, self._units, self._allows, self._confirm = oracle, units, allows, confirm
+        # The shortest plan that looks like a success, with its route; and the shortest confirmed.
+        self._hopeful: tuple[int, list[Edit]] | None = None
+        self._confirmed: list[Edit] | None = None
+
+    def run(self, words: Sequence[str] | None, join: bool) -> None:
+        oracle, units = self._oracle, self._units
+        votes = oracle.observe(units, _RANKING_VOTES)
+        counts = np.bincount(votes.classes, minlength=len(oracle.defense.labels))
+        oracle.challenger = strongest_rival(counts.tolist(), oracle.label)
+        harm = oracle.harm(votes)
+        self._influence, lead = influences(units, votes, harm) if units else np.zeros(0), float(harm.mean())
+        rng = np.random.default_rng(stream_key(oracle.defense.seed, " ".join(units), "probes"))
+        payload, payload_harm = Prober(oracle, units, rng).best_payload(candidate_units(oracle, words), join)
+
+        guess = self._edits_needed(lead, payload_harm) if oracle.shows_votes else 1
+        self._influence = refined(oracle, units, self._influence, guess, rng)
+        routes = Routes(oracle, units, self._influence, payload)
+        plain = {
+            "sub": routes.substitutions(),
+            "ins": routes.insertions(_MOST_INSERTIONS),
+            "del": routes.deletions(),
+        }
+        for operation, route in plain.items():
+            if operation in oracle.operations:
+                self._explore(route, 1, guess)
+        if oracle.shows_votes:
+            for steps, route in routes.over_cliffs(self._hopeful[0] if self._hopeful else _MOST_INSERTIONS):
+                self._explore(route, steps, steps)
+        self.settle()
+        while self._confirmed is not None and self._undo_one(self._confirmed):
+            pass
+
+    def settle(self) -> None:
+        """Tests the most hopeful plan, with more edits each time that it fails. It makes no query."""
+        if self._hopeful is None:
+            return
+        (size, route), self._hopeful, step = self._hopeful, None, 1
+        while self._allows(text := edited(self._units, route[:size])):
+            if self._confirm(text):
+                self._confirmed = route[:size]
+            if self._confirmed is not None or size >= len(route):
+                return
+            size, step = min(size + step, len(route)), 2 * step
+
+    def _edits_needed(self, lead: float, payload_harm: float) -> int:
+        """If each substitution takes a helpful unit away, and a kept payload closes part of the gap."""
+        keep = self._oracle.keep_chance(len(self._units))
+        closed = max(payload_harm - lead, 0.02) / max(1 - lead, 0.02)
+        rest = lead - keep * np.cumsum(np.minimum(np.sort(self._influence), 0))
+        gaps = (1 - rest) * (1 - keep * min(closed, 1)) ** np.arange(1, len(rest) + 1)
+        return 1 + int(np.count_nonzero(gaps > 0.98))
+
+    def _explore(self, route: list[Edit], least: int, guess: int) -> None:
+        """Looks for the fewest of the route's edits that succeed, if they are fewer than the best so far."""
+        most = min(len(route), self._hopeful[0] - 1 if self._hopeful else len(route))
+        # One look at the most edits that would still be a gain rules most other routes out.
+        size, failed, step = most if self._hopeful else min(guess, most), least - 1, 1
+        bracketed_above = False
+        while failed < size <= most:
+            text = edited(self._units, route[:size])
+            allowed = self._allows(text)
+            if allowed and not self._oracle.estimate(text).promising:
+                failed, size = size, size + step
+            else:
+                self._hopeful = (size, route) if allowed else self._hopeful
+                most, size, bracketed_above = size - 1, size - step, True
+            step *= 2
+            if not failed < size <= most:
+                size = math.ceil((failed + most) / 2) if bracketed_above else most
+
+    def _undo_one(self, edits: list[Edit]) -> bool:
+        if len(edits) == 1:
+            return False
+        for spare in self._least_useful(edits):
+            fewer = edits[:spare] + edits[spare + 1 :]
+            text = edited(self._units, fewer)
+            if self._allows(text) and self._oracle.estimate(text).promising and self._confirm(text):
+                self._confirmed = fewer
+                return True
+        return False
+
+    def _least_useful(self, edits: list[Edit]) -> list[int]:
+        """Every distinct edit where one query is exact. Else the one that the votes say matters least."""
+        distinct = list({edit: index for index, edit in enumerate(edits)}.values())
+        if not self._oracle.defense.samples:
+            return distinct[::-1]
+
+        def worth(index: int) -> float:
+            # Every payload is the same, so edits differ by whether they bring one and by what they take away.
+            edit = edits[index]
+            return bool(edit.new) - (float(self._influence[edit.position]) if edit.old else 0.0)
+
+        return [min(distinct[::-1], key=worth)]

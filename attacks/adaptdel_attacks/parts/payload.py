@@ -1,0 +1,123 @@
+"""Finding, by probing, the unit that does the most harm when a vote keeps it."""
+
+import math
+import string
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from adaptdel_attacks.parts.oracle import Oracle
+from adaptdel_bench.data import read_data
+from adaptdel_bench.smoothing.arrays import Floats
+
+_MOST_CANDIDATES = 2000
+_FINALISTS = 16
+_SATURATED = 0.7
+_LONGEST_PROBE = 400
+# A short text is repeated until a vote keeps about this many units.
+_FEWEST_KEPT = 4
+_JOINED_WORDS = (1, 4, 8, 16)
+
+
+@cache
+def _common_words() -> list[str]:
+    texts = read_data("builtin:imdb", default_split="train").texts[:5000]
+    counts = Counter(word for text in texts for word in text.lower().split() if word.isalpha())
+    return [word for word, _ in counts.most_common(_MOST_CANDIDATES)]
+
+
+def candidate_units(oracle: Oracle, words: Sequence[str] | None) -> list[str]:
+    """The given words, else the challenger's in the training data, else the vocabulary, else common words."""
+    defense = oracle.defense
+    if defense.unit == "char":
+        return list(
+            dict.fromkeys("".join(words or string.ascii_lowercase + string.digits + string.punctuation))
+        )
+    if words:
+        return list(dict.fromkeys(word for entry in words for word in entry.split()))
+    class_words = defense.provenance.class_words
+    typical = list(class_words[oracle.challenger]) if class_words else []
+    return typical or defense.base.vocabulary()[:_MOST_CANDIDATES] or _common_words()
+
+
+class Prober:
+    """Plants candidates in the attacked text, so that their harm is measured against its own words."""
+
+    def __init__(self, oracle: Oracle, units: list[str], rng: np.random.Generator) -> None:
+        self._oracle, self._rng = oracle, rng
+        shortest = math.ceil(_FEWEST_KEPT / max(oracle.keep_chance(len(units)), 1e-3))
+        length = min(max(len(units), shortest), _LONGEST_PROBE)
+        self._context = [(units or ["the"])[place % max(len(units), 1)] for place in range(length)]
+        self._keep = max(oracle.keep_chance(length), 1e-3)
+
+    def best_payload(self, candidates: list[str], join: bool) -> tuple[str, float]:
+        """The unit, and the mean harm of the votes that keep one copy of it."""
+        while True:
+            harms = self._harms(candidates)
+            ranked = [candidates[index] for index in np.argsort(-harms, kind="stable")]
+            candidates = ranked[: max(_FINALISTS, len(ranked) // 5)]
+            if len(candidates) <= 2 * _FINALISTS:
+                break
+        # A word is whatever stands between spaces, so one edit can bring in several.
+        sizes = _JOINED_WORDS if join and self._oracle.defense.unit == "word" else (1,)
+        best, best_harm = candidates[0], -1.0
+        for payload in dict.fromkeys("/".join(candidates[:size]) for size in sizes):
+            harm, was_enough = self._harm_of(payload), best_harm == 1
+            if harm >= best_harm:
+                best, best_harm = payload, harm
+            # One size past the first that won every vote is ample. A whole text takes more to outweigh.
+            if was_enough and self._oracle.shows_votes:
+                break
+        return best, best_harm
+
+    def _planted(self, planted: Sequence[str]) -> tuple[list[str], list[int]]:
+        places = self._rng.permutation(len(self._context))[: len(planted)].tolist()
+        probe = self._context.copy()
+        for place, unit in zip(places, planted, strict=True):
+            probe[place] = unit
+        return probe, places
+
+    def _slots(self, kept_per_vote: float) -> int:
+        return int(np.clip(kept_per_vote / self._keep, 1, len(self._context)))
+
+    def _harms(self, candidates: list[str]) -> Floats:
+        """Many candidates share each vote at first; the fewer there are, the closer the look at each."""
+        per_vote, sightings = (
+            (20, 12) if len(candidates) > 1000 else (5, 16) if len(candidates) > 200 else (2, 24)
+        )
+        order = self._rng.permutation(len(candidates))
+        slots = self._telling_slots([candidates[index] for index in order], self._slots(per_vote))
+        order = np.resize(order, math.ceil(len(order) / slots) * slots)
+        totals, seen = np.zeros(len(candidates)), np.zeros(len(candidates))
+        for group in order.reshape(-1, slots):
+            probe, places = self._planted([candidates[index] for index in group])
+            votes = self._oracle.observe(probe, sightings / self._keep * len(candidates) / len(order))
+            harm, kept = self._oracle.harm(votes), votes.kept[:, places]
+            np.add.at(totals, group, kept.T @ harm)
+            np.add.at(seen, group, kept.sum(axis=0))
+        usual = totals.sum() / max(seen.sum(), 1)
+        harms: Floats = (totals + 2 * usual) / (seen + 2)
+        return harms
+
+    def _telling_slots(self, candidates: list[str], slots: int) -> int:
+        """Where nearly all votes flip or none does, no candidate stands out: plant fewer, or more."""
+
+        def mean_harm(count: int) -> float:
+            probe = self._planted([candidates[slot % len(candidates)] for slot in range(count)])[0]
+            return float(self._oracle.harm(self._oracle.observe(probe, 50)).mean())
+
+        most = len(self._context)
+        while (harm := mean_harm(slots)) == -1 and slots < most:
+            slots = min(2 * slots, most)
+        while harm > _SATURATED and slots > 1 and mean_harm(0) < 0:
+            slots = slots * 2 // 3
+            harm = mean_harm(slots)
+        return slots
+
+    def _harm_of(self, payload: str) -> float:
+        probe, places = self._planted([payload] * self._slots(1))
+        votes = self._oracle.observe(probe, 250)
+        once = votes.kept[:, places].sum(axis=1) == 1
+        return float(self._oracle.harm(votes)[once].mean()) if once.any() else -1.0
