@@ -1,0 +1,7 @@
+#!/bin/sh
+# Installs, into the Python on PATH, just what `verify` and `leaderboard` need for records.
+set -eu
+cd "$(dirname "$0")/.."
+python -m pip install --quiet --constraint requirements.lock \
+    charset-normalizer filelock jinja2 matplotlib numpy pydantic rapidfuzz rich safetensors scipy typer
+python -m pip install --quiet --no-deps .

@@ -1,0 +1,92 @@
+"""What transformer votes are timed against, the texts they are timed on, and the timing itself."""
+
+import gzip
+import json
+import random
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from adaptdel_bench.errors import InputError
+
+SCHEDULE = "adaptdel:k=13,p_lb=0.9"
+_SHARED_REVIEWS = Path(__file__).resolve().parents[3] / "shared" / "data" / "imdb" / "test.jsonl.gz"
+PACKED_REVIEWS = Path(__file__).resolve().parents[2] / ".venv-gpu-tools" / "reviews.jsonl.gz"
+
+
+def reviews(count):
+    """IMDB reviews: from ../shared/data, from what `scripts/test_gpu.sh --pack` wrote, or the built-in."""
+    for path in (_SHARED_REVIEWS, PACKED_REVIEWS):
+        if path.is_file():
+            with gzip.open(path, "rt", encoding="utf-8") as lines:
+                return [json.loads(line)["text"] for line, _ in zip(lines, range(count), strict=False)]
+    try:
+        from adaptdel_bench.data import read_data
+
+        return list(read_data("imdb", default_split="test").texts[:count])
+    except (ImportError, InputError) as error:
+        raise RuntimeError("No reviews here. Run scripts/test_gpu.sh --pack where there are.") from error
+
+
+def noisy_copies(text, votes, rng):
+    words = text.split()
+    rate = max(0.9, 1 - 13 / len(words))
+    return [" ".join(word for word in words if rng.random() >= rate) for _ in range(votes)]
+
+
+@torch.no_grad()
+def plain_loop(model, tokenizer, texts, votes):
+    """Research code: delete in Python, tokenise each string, run padded batches of 32."""
+    rng, counts = random.Random(0), np.zeros((len(texts), model.config.num_labels), dtype=np.int64)
+    for row, text in zip(counts, texts, strict=True):
+        for start in range(0, votes, 32):
+            copies = noisy_copies(text, min(32, votes - start), rng)
+            batch = tokenizer(copies, padding=True, truncation=True, max_length=512, return_tensors="pt")
+            classes = model(**batch.to(model.device)).logits.argmax(dim=1)
+            row += np.bincount(classes.tolist(), minlength=len(row))
+    return counts
+
+
+@torch.inference_mode()
+def tuned_hugging_face(model, tokenizer, texts, votes, batch_size):
+    """The best without leaving the library: one tokenizer call, then large batches sorted by length."""
+    rng, counts = random.Random(0), np.zeros((len(texts), model.config.num_labels), dtype=np.int64)
+    copies = [copy for text in texts for copy in noisy_copies(text, votes, rng)]
+    rows = tokenizer(copies, truncation=True, max_length=512)["input_ids"]
+    order, classes = np.argsort([len(row) for row in rows]), []
+    for start in range(0, len(rows), batch_size):
+        chosen = [rows[index] for index in order[start : start + batch_size]]
+        ids = np.full((len(chosen), len(chosen[-1])), tokenizer.pad_token_id)
+        for padded, row in zip(ids, chosen, strict=True):
+            padded[: len(row)] = row
+        ids = torch.as_tensor(ids, device=model.device)
+        classes.append(
+            model(input_ids=ids, attention_mask=ids != tokenizer.pad_token_id).logits.argmax(dim=1)
+        )
+    np.add.at(counts, (order // votes, torch.cat(classes).cpu().numpy()), 1)
+    return counts
+
+
+def speedups(benchmark, timer, ours, baselines, rounds):
+    """Ours over each baseline, in votes a second. Each is (a function, the votes that it computes).
+
+    They take turns, and the best round of each counts, so that other load meets them alike.
+    """
+    rates = dict.fromkeys([*baselines, "ours"], 0.0)
+
+    def timed(name, work, votes):
+        start = timer()
+        work()
+        rates[name] = max(rates[name], votes / (timer() - start))
+
+    def time_baselines():
+        for name, baseline in baselines.items():
+            timed(name, *baseline)
+
+    benchmark.pedantic(lambda: timed("ours", *ours), setup=time_baselines, rounds=rounds)
+    ratios = {name: rates["ours"] / rates[name] for name in baselines}
+    benchmark.extra_info.update(votes_per_second=rates, speedups=ratios)
+    print(f"\n{benchmark.name}: {rates['ours']:,.1f} votes/s", end="")
+    print("".join(f"; {ratio:.2f}× {name} ({rates[name]:,.1f})" for name, ratio in ratios.items()))
+    return ratios

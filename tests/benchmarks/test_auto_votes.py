@@ -1,0 +1,38 @@
+"""What `votes="auto"` saves on real texts, and what it costs."""
+
+import numpy as np
+import pytest
+
+from adaptdel_bench import load_model, parse_schedule
+from adaptdel_bench.data import read_data
+from adaptdel_bench.defenses.training import Recipe, train_model
+
+MISSED = pytest.mark.xfail(reason="target missed: see docs/performance.md", strict=True)
+
+
+@pytest.mark.parametrize("schedule", ["fixed:p=0.9", pytest.param("adaptdel:k=13,p_lb=0.9", marks=MISSED)])
+@pytest.mark.parametrize(("name", "most_votes"), [("imdb", 1600), ("spamassassin", 600)])
+def test_auto_against_the_papers_protocol(benchmark, shared, tmp_path, name, most_votes, schedule):
+    train = read_data(shared / "data" / name, default_split="train").sample(None, 0)
+    test = read_data(shared / "data" / name).sample(1000, 0)
+    train_model(
+        Recipe("linear", parse_schedule(schedule)), train.texts, train.labels, train.label_names, tmp_path
+    )
+
+    def measure(*votes):
+        certificates = load_model(tmp_path).certify(test.texts, *votes)
+        rows = [
+            (c.radius if c.label == label else 0, sum(c.counts) + sum(c.selection_counts), c.abstained)
+            for c, label in zip(certificates, test.labels, strict=True)
+        ]
+        return np.mean(rows, axis=0)
+
+    radius, votes, abstained = benchmark.pedantic(measure, ["auto"], rounds=1)
+    share, plain_abstained = radius / measure(4000, 1000)[0], measure(1500, 100)[2]
+    print(
+        f"\n{name}, {schedule}: {share:.1%} of the radius for {votes:,.0f} votes; abstains "
+        f"{abstained:.1%} against {plain_abstained:.1%}"
+    )
+    assert share >= 0.95
+    assert votes <= most_votes
+    assert abstained <= plain_abstained

@@ -1,0 +1,77 @@
+"""Reduced precision stays near fp32, and no vote depends on its batch."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+
+from adaptdel_bench.classifiers.transformer.classifier import TransformerClassifier
+from adaptdel_bench.classifiers.transformer.int8 import Int8Linear
+from adaptdel_bench.errors import InputError
+
+from .models import SST2, WORDS, build, joined, own_logits, random_votes, scores_of, tiny
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+@pytest.mark.parametrize("architecture", ["distilbert", "offline-roberta", "offline-electra"])
+def test_a_vote_does_not_depend_on_its_batch_or_on_earlier_ones(architecture, precision):
+    first, second = (
+        TransformerClassifier(*tiny(architecture), device="cpu", precision=precision) for _ in range(2)
+    )
+    votes = random_votes(WORDS, 300)
+    together = scores_of(first, WORDS, votes)
+    alone = [scores_of(second, [WORDS[i] for i in vote], [range(len(vote))])[0] for vote in votes[:40]]
+    assert_allclose(alone, together[:40], atol=1e-5, rtol=0)
+    assert_allclose(scores_of(second, WORDS, votes[::-2]), together[::-2], atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize(("precision", "share"), [("int8", 0.1), ("fp16", 0.02), ("bf16", 0.15)])
+@pytest.mark.parametrize("architecture", ["offline-roberta", "offline-electra"])
+def test_reduced_precision_is_near_fp32_and_leaves_the_model_alone(architecture, precision, share):
+    model, tokenizer = tiny(architecture)
+    before = copy.deepcopy(model.state_dict())
+    classifier = TransformerClassifier(model, tokenizer, device="cpu", precision=precision)
+    votes = random_votes(WORDS, 40)
+    expected = own_logits(model, tokenizer, joined(WORDS, votes))
+    error = np.abs(scores_of(classifier, WORDS, votes) - expected).mean()
+    assert 1e-6 < error < share * expected.std(axis=0).mean()
+    assert classifier.describe()["precision"] == precision
+    torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
+
+
+def test_real_int8_votes_are_the_same_in_any_batch_and_on_any_number_of_threads():
+    words = "a warm and funny story , sadly slow dull and far too long".split()  # noqa: SIM905
+    votes = [vote[:12] for vote in random_votes(words, 24)]
+    classifier = TransformerClassifier.load(SST2, device="cpu", precision="int8")
+    together = scores_of(classifier, words, votes)
+    assert_allclose([scores_of(classifier, words, [vote])[0] for vote in votes[:6]], together[:6], atol=1e-5)
+    torch.set_num_threads(2)
+    try:
+        threaded = scores_of(TransformerClassifier.load(SST2, device="cpu", precision="int8"), words, votes)
+    finally:
+        torch.set_num_threads(1)
+    assert_allclose(threaded, together, atol=1e-5)
+    exact = scores_of(TransformerClassifier.load(SST2, device="cpu"), words, votes)
+    assert np.abs(together - exact).mean() < 0.15
+
+
+@pytest.mark.parametrize("rows", [1, 3, 70])
+@pytest.mark.parametrize("inputs", [7, 384, 3072])
+def test_int8_sums_do_not_overflow_on_the_largest_inputs(rows, inputs):
+    weight = torch.randint(0, 2, (16, inputs), generator=torch.Generator().manual_seed(0)).float()
+    weight[::2] *= -1
+    layer = Int8Linear(weight, None)
+    layer.freeze()
+    assert_allclose(layer(torch.ones(rows, inputs)), weight.sum(dim=1).expand(rows, -1), rtol=0.01)
+
+
+def test_overflow_in_fp16_is_an_error_and_not_a_vote():
+    model, tokenizer = build("offline-roberta")
+    model.roberta.encoder.layer[0].intermediate.dense.weight.data *= 1e6
+    classifier = TransformerClassifier(model, tokenizer, device="cpu", precision="fp16")
+    with pytest.raises(InputError, match="not finite in fp16"):
+        scores_of(classifier, WORDS, [[0, 1]])

@@ -1,0 +1,162 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from safetensors.torch import load_file
+
+from adaptdel_bench.classifiers.base import MASK
+from adaptdel_bench.classifiers.transformer import training
+from adaptdel_bench.classifiers.transformer.classifier import TransformerClassifier
+from adaptdel_bench.classifiers.transformer.training import FineTuning, fine_tune
+from adaptdel_bench.errors import InputError
+
+from .models import scores_of, tiny
+
+pytestmark = pytest.mark.slow
+
+_FILLER = ["the", "film", "was", "it", "but"]
+_CLUES = ["not", "loved"]
+LABELS = [index % 2 for index in range(80)]
+TEXTS = [
+    " ".join([*np.random.default_rng(index).choice(_FILLER, 1 + index % 5), _CLUES[label]])
+    for index, label in enumerate(LABELS)
+]
+SETTINGS = FineTuning(epochs=3, learning_rate=3e-3, batch_size=8, validation_share=0.2)
+STEPS_PER_EPOCH = 8
+
+
+class Interrupted(Exception):
+    pass
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("encoder")
+    model, tokenizer = tiny("offline-roberta")
+    model.roberta.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def train(encoder, out, stop_at=None, labels=LABELS, **options):
+    """The summary, and the numbers of the steps that were run."""
+    steps = []
+
+    def progress(step, total, note):
+        steps.append(step)
+        if step == stop_at:
+            raise Interrupted
+
+    defaults = {"perturb": lambda text, epoch: f"{_FILLER[epoch % 5]} {text}", "settings": SETTINGS}
+    summary = fine_tune(
+        encoder, TEXTS, labels, ["bad", "good"], out, progress=progress, device="cpu", **defaults | options
+    )
+    return summary, steps
+
+
+def same_weights(*folders):
+    first, second = (load_file(folder / "model.safetensors") for folder in folders)
+    return all(torch.equal(first[name], second[name]) for name in first)
+
+
+def test_the_result_has_learned_and_loads_in_plain_transformers(encoder, tmp_path):
+    summary, steps = train(encoder, tmp_path, settings=replace(SETTINGS, epochs=10, patience=10))
+    assert steps == list(range(1, 10 * STEPS_PER_EPOCH + 1))
+    assert json.loads(json.dumps(summary))["validation_texts"] == 16
+    assert not (tmp_path / training.CHECKPOINT_FOLDER).exists()
+    texts = ["the film was not", "the film was loved"]
+    answers = transformers.pipeline("text-classification", str(tmp_path), device="cpu")(texts)
+    assert [answer["label"] for answer in answers] == ["bad", "good"]
+    classifier = TransformerClassifier.load(tmp_path, device="cpu")
+    assert classifier.labels == ("bad", "good")
+    assert scores_of(classifier, [*_FILLER, *_CLUES], [[0, 1, 2, 5], [0, 1, 2, 6]]).argmax(1).tolist() == [
+        0,
+        1,
+    ]
+
+
+def test_noise_is_fresh_in_each_epoch_and_fixed_for_validation(encoder, tmp_path):
+    epochs = []
+    train(encoder, tmp_path, perturb=lambda text, epoch: epochs.append(epoch) or text)
+    assert np.bincount(epochs).tolist() == [64, 64, 64, 16]
+
+
+@pytest.mark.parametrize("stop_at", [3, STEPS_PER_EPOCH, 2 * STEPS_PER_EPOCH + 5])
+def test_a_resumed_run_gives_the_same_weights(encoder, tmp_path, monkeypatch, stop_at):
+    whole, _ = train(encoder, tmp_path / "whole", embedding_sigma=0.1)
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(Interrupted):
+        train(encoder, tmp_path / "resumed", stop_at, embedding_sigma=0.1)
+    saved = sorted(path.suffix for path in (tmp_path / "resumed" / training.CHECKPOINT_FOLDER).iterdir())
+    assert saved == [".json", ".safetensors"]
+    resumed, steps = train(encoder, tmp_path / "resumed", embedding_sigma=0.1)
+    assert steps[0] == stop_at + 1
+    assert resumed == whole
+    assert same_weights(tmp_path / "whole", tmp_path / "resumed")
+
+
+@pytest.mark.parametrize(
+    "change", [{"checkpoint_key": "other"}, {"seed": 1}, {"settings": replace(SETTINGS, epochs=2)}, {}]
+)
+def test_a_checkpoint_of_another_run_or_a_damaged_one_is_ignored(encoder, tmp_path, change):
+    with pytest.raises(Interrupted):
+        train(encoder, tmp_path, STEPS_PER_EPOCH + 1)
+    if not change:
+        (damaged,) = (tmp_path / training.CHECKPOINT_FOLDER).glob("*.safetensors")
+        damaged.write_bytes(damaged.read_bytes()[:1000])
+    assert train(encoder, tmp_path, **change)[1][0] == 1
+
+
+def test_training_stops_early_and_keeps_the_best_epoch(encoder, tmp_path):
+    def misleading(text, epoch):
+        """Validation texts, which get the noise of epoch 30, show the opposite clue."""
+        return text if epoch < 30 else _CLUES[text.endswith("not")]
+
+    settings = replace(SETTINGS, epochs=30, patience=2)
+    summary, _ = train(encoder, tmp_path, perturb=misleading, settings=settings)
+    losses = [epoch["validation_loss"] for epoch in summary["epochs"]]
+    assert len(losses) == summary["best_epoch"] + 2 < 30
+    assert losses[summary["best_epoch"] - 1] == min(losses)
+
+    seen = []
+    with pytest.raises(Interrupted):
+        train(
+            encoder, tmp_path / "again", 1, perturb=lambda *call: seen.append(call) or "", settings=settings
+        )
+    truth = torch.tensor([int(text.endswith("loved")) for text, epoch in seen if epoch == 30])
+    logits = scores_of(
+        TransformerClassifier.load(tmp_path, device="cpu"), _CLUES, (1 - truth)[:, None].tolist()
+    )
+    assert torch.nn.functional.cross_entropy(torch.tensor(logits), truth) == pytest.approx(
+        min(losses), abs=1e-4
+    )
+
+
+def test_the_mask_unit_is_the_tokenizers_mask_token_and_embedding_noise_counts(encoder, tmp_path):
+    settings = replace(SETTINGS, epochs=1, validation_share=0.0)
+    for name, mask, sigma in [("ours", MASK, 0), ("theirs", "<mask>", 0), ("noisy", MASK, 0.1)]:
+        options = {"perturb": lambda text, _, mask=mask: f"{mask} {text}", "embedding_sigma": sigma}
+        train(encoder, tmp_path / name, settings=settings, **options)
+    assert same_weights(tmp_path / "ours", tmp_path / "theirs")
+    assert not same_weights(tmp_path / "ours", tmp_path / "noisy")
+
+
+@pytest.mark.parametrize(
+    "name", ["epochs", "learning_rate", "batch_size", "max_length", "validation_share", "patience"]
+)
+@pytest.mark.parametrize("value", [-1, "2", float("nan")])
+def test_bad_settings_are_named(name, value):
+    with pytest.raises(InputError, match=name):
+        FineTuning(**{name: value})
+
+
+def test_bad_examples_are_refused(encoder, tmp_path):
+    with pytest.raises(InputError, match="one label each"):
+        train(encoder, tmp_path, labels=[0])
+    with pytest.raises(InputError, match="index from 0 to 1"):
+        train(encoder, tmp_path, labels=[2] * len(TEXTS))
+    with pytest.raises(InputError, match="Lower learning_rate"):
+        train(encoder, tmp_path, settings=replace(SETTINGS, learning_rate=1e30))

@@ -1,0 +1,119 @@
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from adaptdel_bench.data import LabelledTexts, chance_warning, match_labels, shared_texts
+from adaptdel_bench.errors import InputError
+
+BINARY = ("NEGATIVE", "POSITIVE")
+PLACEHOLDERS = ("LABEL_0", "LABEL_1")
+
+
+def of(rows, names=("a", "b")):
+    return LabelledTexts("data", [text for text, _ in rows], [names.index(name) for _, name in rows], names)
+
+
+def one_of_each(names):
+    return of([(f"text {name}", name) for name in names], names)
+
+
+@settings(max_examples=50)
+@given(
+    rows=st.lists(st.tuples(st.text("xy\ud800", max_size=3), st.sampled_from("ab")), max_size=20),
+    limit=st.integers(1, 25),
+    seed=st.integers(0, 99),
+)
+def test_sample_and_hash_ignore_the_order_of_rows_and_classes(pairs, rows, limit, seed):
+    data, shuffled = of(rows), of(random.Random(seed).sample(rows, len(rows)), ("b", "a"))
+    everything = pairs(data.sample(None, seed))
+    assert sorted(everything) == sorted(rows)
+    assert pairs(shuffled.sample(limit, seed)) == everything[:limit]
+    assert data.content_hash() == shuffled.content_hash()
+
+
+def test_a_sample_of_a_sorted_file_has_both_classes_and_follows_the_seed():
+    data = of([(f"text {i}", "ab"[i // 500]) for i in range(1000)])
+    assert 35 <= sum(data.sample(100, 0).labels) <= 65
+    assert data.sample(100, 0).texts != data.sample(100, 1).texts
+
+
+def test_the_hash_sees_texts_labels_and_repeats():
+    variants = [[("x", "a")], [("x", "b")], [("y", "a")], [("x", "a")] * 2, [("x", "a")] * 3]
+    assert len({of(rows).content_hash() for rows in variants}) == len(variants)
+
+
+def test_shared_texts_ignore_spacing():
+    assert shared_texts(of([("a  b\n", "a"), ("c", "a")]), of([("d", "a"), (" a b", "b"), ("C", "a")])) == [1]
+
+
+@pytest.mark.parametrize(
+    ("names", "model", "expected"),
+    [
+        (("positive", "negative"), BINARY, [1, 0]),
+        (("neg", "pos"), ("positive", "negative"), [1, 0]),
+        (("negative", "positive"), ("NEG", "NEU", "POS"), [0, 2]),
+        (("not_spam", "spam"), ("Spam", "Not Spam"), [1, 0]),
+        (("C", "C++"), ("c++", "c"), [1, 0]),
+        (("0", "1"), BINARY, [0, 1]),
+        (("1", "2"), BINARY, [0, 1]),
+        (("-1", "1"), BINARY, [0, 1]),
+        (("false", "true"), BINARY, [0, 1]),
+        (("-1", "1"), ("neg", "neutral", "pos"), [0, 2]),
+        (("1", "2", "4"), ("World", "Sports", "Business", "Sci/Tech"), [0, 1, 3]),
+        (("1", "0"), PLACEHOLDERS, [1, 0]),
+        (("1", "2"), PLACEHOLDERS, [0, 1]),
+        (("-1", "1"), ("1", "0"), [1, 0]),
+        (("negative", "positive"), PLACEHOLDERS, [0, 1]),
+        (("World", "Sports", "Business"), ("0", "1", "2"), [0, 1, 2]),
+    ],
+)
+def test_labels_are_matched_with_a_note(names, model, expected):
+    matched = match_labels(one_of_each(names), model)
+    assert (matched.label_names, matched.labels) == (model, expected)
+    assert "--label-map" in matched.notes[0]
+
+
+def test_equal_names_need_no_note():
+    matched = match_labels(one_of_each(("b", "a")), ("a", "b", "c"))
+    assert (matched.labels, matched.notes) == ([1, 0], ())
+
+
+def test_a_sample_is_matched_as_the_whole_is():
+    assert match_labels(one_of_each(("1", "2")).subset([0]), PLACEHOLDERS).labels == [0]
+
+
+@pytest.mark.parametrize(
+    ("names", "model"),
+    [
+        (("ham", "spam"), BINARY),
+        (("negative", "neutral", "positive"), BINARY),
+        (("1",), BINARY),
+        (("0", "4"), BINARY),
+        (("0", "1", "2"), PLACEHOLDERS),
+        (("0", "1"), ("World", "Sports", "Business", "Sci/Tech")),
+        (("pos", "neg"), ("positive", "possible", "negative")),
+        (("harm",), ("harmless", "toxic")),
+        (("business", "sports", "world"), ("LABEL_0", "LABEL_1", "LABEL_2")),
+    ],
+)
+def test_unclear_matches_are_refused(names, model):
+    with pytest.raises(InputError, match=f"{', '.join(model)}.*--label-map"):
+        match_labels(one_of_each(names), model)
+
+
+@pytest.mark.parametrize(
+    ("correct", "total", "classes", "warns"),
+    [
+        (10, 100, 2, True),
+        (0, 7, 2, True),  # Chance 1/128.
+        (0, 6, 2, False),  # Chance 1/64.
+        (4500, 10_000, 2, False),
+        (25, 100, 4, False),
+        (5, 100, 4, True),
+        (0, 0, 2, False),
+    ],
+)
+def test_chance_warning(correct, total, classes, warns):
+    assert ("--label-map" in (chance_warning(correct, total, classes) or "")) == warns

@@ -1,0 +1,108 @@
+"""The classifier on a device, against the model's own forward on the CPU."""
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+
+from adaptdel_bench import SmoothedClassifier
+from adaptdel_bench.classifiers.transformer.attention import PaddedAttention
+from adaptdel_bench.classifiers.transformer.classifier import TransformerClassifier
+from adaptdel_bench.classifiers.transformer.packed_encoder import finish_layer
+from adaptdel_bench.classifiers.transformer.training import FineTuning, fine_tune
+
+from ..classifiers.transformer.models import WORDS, build, joined, own_logits, random_votes, scores_of, tiny
+
+pytestmark = pytest.mark.slow
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+VOTES = random_votes(WORDS, 50)
+
+
+def expected(architecture="offline-roberta"):
+    return own_logits(*tiny(architecture), joined(WORDS, VOTES))
+
+
+@pytest.mark.parametrize("accelerate", [False, True])
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("fp16", 0.02), ("bf16", 0.15)])
+@pytest.mark.parametrize("architecture", ["offline-roberta", "offline-electra"])
+def test_logits(device, architecture, precision, tolerance, accelerate):
+    base = TransformerClassifier(
+        *tiny(architecture), device=device, precision=precision, accelerate=accelerate
+    )
+    assert_allclose(scores_of(base, WORDS, VOTES), expected(architecture), atol=tolerance, rtol=0)
+    assert (base.draw_device is not None) == accelerate
+    if accelerate and device == "cuda" and architecture == "offline-roberta":
+        assert "CUDA graphs" in base.describe()["acceleration"]
+
+
+def test_the_attention_that_cuda_uses_by_default(device):
+    base = TransformerClassifier(*tiny("offline-roberta"), device=device)
+    base._path.forward.attention_for = PaddedAttention
+    assert_allclose(scores_of(base, WORDS, VOTES), expected(), atol=1e-4, rtol=0)
+
+
+def test_a_layer_compiles_as_one_graph(device):
+    base = TransformerClassifier(*tiny("offline-roberta"), device=device)
+    backend = "inductor" if device == "cuda" else "aot_eager"
+    base._path.forward.finish = torch.compile(finish_layer, fullgraph=True, backend=backend)
+    assert_allclose(scores_of(base, WORDS, VOTES), expected(), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("unit", ["word", "char"])
+def test_votes_drawn_on_the_device_are_those_drawn_on_the_host(device, unit):
+    texts = [" ".join(WORDS[:25] * 3), "", "the film"]
+    model, tokenizer = build("offline-roberta")
+    # Balances the classes, so that other draws would give other counts.
+    model.classifier.out_proj.bias.data -= torch.tensor(expected().mean(axis=0))
+    host, on_device = (
+        SmoothedClassifier(TransformerClassifier(model, tokenizer, **options), "fixed:p=0.9", unit)
+        for options in ({"device": "cpu"}, {"device": device, "accelerate": True})
+    )
+    counts = host.count_votes(texts, 300)
+    assert np.count_nonzero(counts[0]) > 1, "the votes must not be unanimous"
+    assert_array_equal(on_device.count_votes(texts, 300), counts)
+    assert_array_equal(on_device.attack_shares(texts, 50), host.attack_shares(texts, 50))
+
+
+def test_embedding_noise(device):
+    bases = (TransformerClassifier(*tiny("offline-roberta"), device=name) for name in ("cpu", device))
+    host, on_device = (
+        base.noisy_embedding_scores("the film", 0.3, 9, np.random.default_rng(0)) for base in bases
+    )
+    assert_allclose(on_device, host, atol=1e-4)
+
+
+def test_training(device, tmp_path):
+    for part in tiny("offline-roberta"):
+        part.save_pretrained(tmp_path / "base")
+    summary = fine_tune(
+        *(
+            str(tmp_path / "base"),
+            ["was not", "I loved"] * 40,
+            [0, 1] * 40,
+            ["bad", "good"],
+            tmp_path / "out",
+        ),
+        perturb=lambda text, epoch: text,
+        embedding_sigma=0.01,
+        settings=FineTuning(epochs=12, patience=12, learning_rate=3e-3, batch_size=8, validation_share=0.2),
+        device=device,
+    )
+    assert summary["device"] == device
+    assert summary["epochs"][-1]["validation_accuracy"] == 1
+
+
+@pytest.mark.gpu
+@needs_cuda
+def test_really_running_out_of_memory_gives_the_same_scores():
+    base = TransformerClassifier(*tiny("offline-roberta"), device="cuda")
+    votes = random_votes(WORDS, 20_000)
+    ample, budget = scores_of(base, WORDS, votes), base._batcher.tokens
+    torch.cuda.empty_cache()
+    allowed = torch.cuda.memory_reserved() + 2**24
+    torch.cuda.set_per_process_memory_fraction(allowed / torch.cuda.get_device_properties(0).total_memory)
+    try:
+        assert_allclose(scores_of(base, WORDS, votes), ample, atol=1e-4)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert base._batcher.tokens < budget

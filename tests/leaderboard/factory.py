@@ -1,0 +1,246 @@
+"""Run folders for tests, written through `RunWriter`: by hand, text by text, or simulated at any size."""
+
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+
+from adaptdel_bench.hashing import content_hash, text_hash
+from adaptdel_bench.leaderboard import BoardOptions, build_leaderboard
+from adaptdel_bench.results.folder import RunWriter
+from adaptdel_bench.results.manifest import (
+    AttackInfo,
+    AttackJob,
+    AttackSettings,
+    CertifyJob,
+    CertifySettings,
+    DataSet,
+    Manifest,
+    Row,
+)
+from adaptdel_bench.results.radii import claims_of
+from adaptdel_bench.results.records import AttackRecord, CertifyRecord, RecheckRecord
+from adaptdel_bench.results.rows import load_rows
+from adaptdel_bench.results.violations import find_suspects
+from adaptdel_bench.smoothing.certificate import Certifier, threat_model_of
+from adaptdel_bench.smoothing.edits import Edit
+from adaptdel_bench.smoothing.spelling import parse_spelling
+
+WRONG, ABSTAIN, ERROR, MISSING = "wrong", "abstain", "error", None
+HOSTILE = (
+    '=1+1|<img src=x onerror="window.hacked=1"></script>[a](http://x.invalid) \\input{x} $x^$ %_ '
+    "[red]\x1b[2J\u202e\u200b\n中é`*"
+)
+WORDS = "the film was a quiet and rather moving story about two people who never quite meet".split()  # noqa: SIM905
+
+
+@dataclass
+class Attack:
+    """One result a text: a distance, (distance, operation), an ending, record fields, or MISSING."""
+
+    name: str
+    results: list
+    keeps_meaning: bool = True
+    title: str | None = None
+
+
+@dataclass
+class Spec:
+    """One certificate a text: a radius, WRONG, ABSTAIN, ERROR, MISSING, or vote counts (right, wrong)."""
+
+    name: str
+    certificates: list = ()
+    attacks: list = ()
+    defense: str = "fixed:p=0.9"
+    settings: CertifySettings = field(default_factory=CertifySettings)
+    unit: str = "word"
+    base: str = "linear"
+    training_seed: int | None = None
+
+
+def write_run(folder, specs, lengths=None, data="reviews", labels=("negative", "positive"), rechecks=None):
+    """`rechecks` is whether every attack inside a radius stands its second test; None is untested."""
+    count = max(
+        len(each) for spec in specs for each in (spec.certificates, *(a.results for a in spec.attacks))
+    )
+    lengths = [100] * count if lengths is None else lengths
+    data_set = DataSet(
+        name=data,
+        content=text_hash(data),
+        size=25_000,
+        label_names=labels,
+        seed=0,
+        texts=tuple(text_hash(f"{data} {index}") for index in range(count)),
+        labels=tuple(index % 2 for index in range(count)),
+    )
+    rows = [_row(spec, data_set) for spec in specs]
+    with RunWriter(folder) as writer:
+        command = f"adaptdel-bench run {data}.toml --out runs/{data}"
+        writer.save_manifest(Manifest(rows=tuple(rows), data_sets=(data_set,), commands=(command,)))
+        for spec, row in zip(specs, rows, strict=True):
+            writer.append(list(_records(spec, row, data_set, lengths)))
+        if rechecks is not None:
+            for suspect in [each for results in load_rows([folder]) for each in find_suspects(results)]:
+                about = suspect.attempt.model_dump(include={"text", "label", "length"})
+                writer.append([RecheckRecord(job=suspect.job, stands=rechecks, **about)])
+    return folder
+
+
+def board_of(folder, specs, options=None, **details):
+    return build_leaderboard(load_rows([write_run(folder, specs, **details)]), options or BoardOptions())
+
+
+def _row(spec, data_set):
+    attacks = tuple(
+        AttackJob(
+            attack=AttackInfo(
+                name=each.name,
+                title=each.title or each.name,
+                level="word",
+                keeps_meaning=each.keeps_meaning,
+                source="0",
+            ),
+            settings=AttackSettings(),
+            limit=len(each.results),
+        )
+        for each in spec.attacks
+    )
+    return Row(
+        name=spec.name,
+        data=data_set.id,
+        base=spec.base,
+        model=content_hash(spec.name, spec.base, spec.training_seed),
+        classifier={"kind": spec.base},
+        defense=spec.defense,
+        family=spec.defense.partition(":")[0],
+        unit=spec.unit,
+        seed=0,
+        training_seed=spec.training_seed,
+        certify=CertifyJob(settings=spec.settings, limit=len(spec.certificates))
+        if spec.certificates
+        else None,
+        attacks=attacks,
+    )
+
+
+def _records(spec, row, data_set, lengths):
+    def about(key, index):
+        text = {"text": data_set.texts[index], "label": data_set.labels[index], "length": int(lengths[index])}
+        return {"job": key, **text}
+
+    key, certifier = row.certify and row.job_key(row.certify), row.certifier()
+    for index, result in enumerate(spec.certificates):
+        if result is not MISSING:
+            text = about(key, index)
+            yield CertifyRecord(**text, **_claims(result, certifier, text["label"], text["length"]))
+    for attack, job in zip(spec.attacks, row.attacks, strict=True):
+        key = row.job_key(job)
+        for index, result in enumerate(attack.results):
+            if result is not MISSING:
+                yield AttackRecord(**about(key, index), **_attempt(result))
+
+
+@cache
+def _claims(result, certifier, label, length):
+    if isinstance(result, tuple):
+        counts = result[::-1] if label else result
+        return claims_of(certifier.certificate(length, counts, counts, 0.05))
+    if result == ERROR:
+        return {"error": "RuntimeError: out of memory"}
+    if result == ABSTAIN:
+        return {}
+    # A wrong prediction is certified too, and must count for nothing.
+    return (
+        {"prediction": 1 - label, "radius": 9} if result == WRONG else {"prediction": label, "radius": result}
+    )
+
+
+def _attempt(result):
+    if isinstance(result, dict):
+        return result
+    if isinstance(result, str):
+        return {"outcome": result, "queries": 5000, "error": "ValueError: no" if result == ERROR else None}
+    distance, operation = result if isinstance(result, tuple) else (result, "sub")
+    if not distance:
+        return {"outcome": "already_wrong", "distance": 0}
+    return {
+        "outcome": "broken",
+        "distance": distance,
+        "edits": tuple(_edit(operation, 3 + 5 * number) for number in range(distance)),
+        "adversarial_text": text_hash(str(result)),
+        "queries": 100 * distance,
+        "evaluations": 9000 * distance,
+        "first_flip": "refuted" if distance % 4 == 0 else "confirmed",
+    }
+
+
+@cache
+def _edit(operation, position):
+    def words(start, end):
+        return " ".join(WORDS[place % len(WORDS)] for place in range(start, end))
+
+    end = position + (operation != "ins")
+    new = "" if operation == "del" else "dreadful"
+    return Edit(
+        operation, position, words(position, end), new, words(position - 3, position), words(end, end + 3)
+    )
+
+
+def simulated_run(folder, data="imdb", texts=1000, attacked=100, swept=0, typical_length=175, seed=0):
+    """Seven attacked rows, and `swept` more that are only certified, with plausible votes and radii."""
+    random = np.random.default_rng(seed)
+    lengths = np.maximum(5, random.lognormal(np.log(typical_length), 0.7, texts)).astype(int)
+    ease = random.normal(1.1, 1, texts)
+
+    def spec(name, defense, rates, attack=True, training_seed=0):
+        margin = (ease + random.normal(0, 0.3, texts)) * np.minimum(1, ((1 - rates) * lengths / 25) ** 0.2)
+        share = np.minimum(0.999, 1 / (1 + np.exp(-1.5 * margin)))
+        radii = np.floor(np.log(1.5 - np.maximum(share, 0.5)) / np.log(np.maximum(rates, 1e-9))).astype(int)
+        # Only attacked texts get real votes, since a real radius takes a millisecond.
+        certificates = [
+            (round(4000 * p), 4000 - round(4000 * p))
+            if attack and index < attacked and defense != "none"
+            else (int(radius) if p > 0.51 else ABSTAIN if p > 0.49 else WRONG)
+            for index, (p, radius) in enumerate(zip(share, radii, strict=True))
+        ]
+
+        certifier = Certifier(noise := parse_spelling(defense), threat_model_of(noise, "word", None))
+        for index, votes in enumerate(certificates[:attacked]):
+            if isinstance(votes, tuple):
+                radii[index] = _claims(votes, certifier, index % 2, int(lengths[index]))["radius"] or 0
+
+        def results(slack, gives_up):
+            far = np.ceil((radii + 2) * (slack + random.exponential(slack / 3, texts))).astype(int)
+            return [
+                0 if p <= 0.49 else "out_of_budget" if random.random() < gives_up else int(d)
+                for p, d in zip(share[:attacked], far, strict=False)
+            ]
+
+        attacks = attack and [
+            Attack("deepwordbug", results(3, 0.15), title="DeepWordBug"),
+            Attack("pwws", results(2.2, 0.05), title="PWWS"),
+            Attack("bae", results(2.6, 0.3), title="BAE (MiniLM for the Universal Sentence Encoder)"),
+            Attack("influence", results(1, 0), False, "Influence"),
+        ]
+        return Spec(name, certificates, attacks or (), defense, training_seed=training_seed)
+
+    def keeping(k):
+        return np.maximum(0.9, 1 - k / lengths)
+
+    specs = [
+        spec("no smoothing", "none", np.zeros(texts)),
+        spec("fixed 0.9", "fixed:p=0.9", np.full(texts, 0.9)),
+        spec("fixed 0.95", "fixed:p=0.95", np.full(texts, 0.95)),
+        spec("AdaptDel", "adaptdel:k=13,p_lb=0.9", keeping(13)),
+        spec("AdaptDel+", "adaptdel+:edges=150,k=8/8,p_lb=0.9", keeping(8)),
+        spec("continuous", "continuous:lengths=100/300,k=7/7,p_lb=0.9", keeping(7)),
+        spec("masking", "mask:rate=0.9", np.full(texts, 0.9)),
+    ]
+    for number in range(swept):
+        step, training_seed = divmod(number // 2, 3)
+        p, k = round(1 - 0.16 / 1.7**step, 3), round(24 / 1.7**step, 1)
+        defense, rates = (
+            (f"fixed:p={p}", np.full(texts, p)) if number % 2 else (f"adaptdel:k={k}", keeping(k))
+        )
+        specs.append(spec(f"{defense} seed {training_seed}", defense, rates, False, training_seed))
+    return write_run(folder, specs, lengths, data)

@@ -1,0 +1,28 @@
+import json
+import sys
+import time
+
+COMMAND = [sys.executable, "-m", "adaptdel_bench"]
+
+
+def small_suite(data, /, **changes):
+    certify = {"limit": 12, "votes": 400, "selection_votes": 50}
+    return {"data": [str(data)], "defenses": ["none", "fixed:p=0.8"], "certify": certify} | changes
+
+
+def records_of(folder):
+    """Every line of the records, timings aside."""
+    lines = (folder / "records.jsonl").read_text().splitlines()
+    return [{key: value for key, value in json.loads(line).items() if key != "seconds"} for line in lines]
+
+
+def wait_until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+
+
+def count_lines(folder):
+    path = folder / "records.jsonl"
+    return path.read_bytes().count(b"\n") if path.exists() else 0
