@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from adaptdel_bench.cli.console import note, print_json, stdout
 from adaptdel_bench.cli.options import Json
-from adaptdel_bench.errors import CheckError
+from adaptdel_bench.errors import CheckError, InputError
 
 
 def leaderboard(
@@ -31,9 +31,14 @@ def leaderboard(
         bool, Option("--tables-only", help="Write Markdown, LaTeX, CSV and JSON, but no plots and no site.")
     ] = False,
     json: Json = False,
+    link: Annotated[
+        list[str] | None,
+        Option(metavar="TITLE=PATH", help="Link the site to a page beside it. May be repeated."),
+    ] = None,
 ) -> None:
     """Build tables, plots and a static site from the records under some folders."""
     from adaptdel_bench import leaderboard as boards
+    from adaptdel_bench.leaderboard.links import parse_link
     from adaptdel_bench.leaderboard.options import parse_radii
     from adaptdel_bench.results.rows import load_rows
     from adaptdel_bench.smoothing.operations import parse_operations
@@ -43,9 +48,14 @@ def leaderboard(
         rank_radius=rank_radius,
         operations=None if operations is None else parse_operations(operations),
     )
+    links = [parse_link(spelling) for spelling in link or ()]
+    if links and (out is None or tables_only):
+        raise InputError("--link is for the site. Give --out, and leave out --tables-only.")
     board = boards.build_leaderboard(load_rows(folders), options)
-    if out is not None:
-        (boards.write_tables if tables_only else boards.write_leaderboard)(board, out)
+    if out is not None and tables_only:
+        boards.write_tables(board, out)
+    elif out is not None:
+        boards.write_leaderboard(board, out, links)
     if json:
         print_json(board.to_json())
         for alarm in board.alarms:

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from adaptdel_bench.leaderboard.entry import counted
 from adaptdel_bench.leaderboard.group import Group
+from adaptdel_bench.results.manifest import Row
 
 INTRODUCTION = (
     "For each text, the fewest edits that change a prediction lie between the certified radius + 1 and the "
@@ -54,7 +55,7 @@ def _unequal_conditions(group: Group) -> list[str]:
     stored = {entry.row.certifier().threat_model for entry in group.entries if entry.certified}
     if stored - {group.threat_model}:
         notes.append("Radii were recomputed from the stored votes for this threat model.")
-    plans = {frozenset((job.attack.name, job.limit) for job in each.row.attacks) for each in group.attacked}
+    plans = {_attacks_met(entry.row, group) for entry in group.attacked}
     if len(plans) > 1:
         notes.append(
             "The rows met different attacks or numbers of texts, so their best of all differs in kind."
@@ -69,3 +70,10 @@ def _unequal_conditions(group: Group) -> list[str]:
     if uneven := sorted(name for name, each in versions.items() if len(each) > 1):
         notes.append(f"The budget or the assets of {', '.join(uneven)} differ from row to row.")
     return notes
+
+
+def _attacks_met(row: Row, group: Group) -> frozenset[tuple[str, int]]:
+    """A row has met the transfer of its own attacks."""
+    key = row.replay_key
+    replays = [job for entry in group.attacked for job in entry.row.attacks if job.attack.source == key]
+    return frozenset((job.attack.name, job.limit) for job in (*row.attacks, *replays))

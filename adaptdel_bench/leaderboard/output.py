@@ -11,6 +11,7 @@ from adaptdel_bench.leaderboard.board import Leaderboard, build_leaderboard
 from adaptdel_bench.leaderboard.csv_file import csv_text
 from adaptdel_bench.leaderboard.json_file import FORMAT_KIND, FORMAT_VERSION
 from adaptdel_bench.leaderboard.latex import latex_text
+from adaptdel_bench.leaderboard.links import Link
 from adaptdel_bench.leaderboard.markdown import markdown_text
 from adaptdel_bench.leaderboard.options import BoardOptions
 from adaptdel_bench.leaderboard.own_files import refuse_another_site, replace_site, write_files
@@ -23,8 +24,8 @@ def write_tables(board: Leaderboard, out: Path) -> None:
     write_files(out, _table_files(board))
 
 
-def write_leaderboard(board: Leaderboard, out: Path) -> None:
-    """The tables, the plots, and the site with the records that it links to."""
+def write_leaderboard(board: Leaderboard, out: Path, links: Sequence[Link] = ()) -> None:
+    """The tables, the plots, and the site with the records that it links to. `links` go in its header."""
     refuse_another_site(out)
     write_tables(board, out)
 
@@ -34,7 +35,7 @@ def write_leaderboard(board: Leaderboard, out: Path) -> None:
     plots = {group.slug: plots_of(group) for group in board.groups}
     every_plot = [plot for each in plots.values() for plot in each.values()]
     images = {plot.stem + ending: content for plot in every_plot for ending, content in plot.files.items()}
-    replace_site(out, images | site_files(board, plots))
+    replace_site(out, images | site_files(board, plots, links))
 
 
 def table_differences(rows: Sequence[RowResults], out: Path) -> list[str]:

@@ -16,6 +16,7 @@ from adaptdel_bench.smoothing.spelling import parse_spelling
 from adaptdel_bench.smoothing.units import Unit
 
 MANIFEST_VERSION = 1
+TRANSFER_LEVEL = "transfer"
 
 
 class CertifySettings(Stored):
@@ -114,6 +115,15 @@ class Row(Stored):
     @property
     def jobs(self) -> list[CertifyJob | AttackJob]:
         return [*([self.certify] if self.certify else []), *self.attacks]
+
+    @property
+    def direct_attacks(self) -> list[AttackJob]:
+        return [job for job in self.attacks if job.attack.level != TRANSFER_LEVEL]
+
+    @property
+    def replay_key(self) -> str:
+        """The `source` of a transfer from this row."""
+        return content_hash(sorted(map(self.job_key, self.direct_attacks)))
 
     def job_key(self, job: CertifyJob | AttackJob) -> str:
         """All that decides a job's result on a text. The data set is no part of it, nor is any title."""

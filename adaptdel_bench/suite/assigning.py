@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from adaptdel_bench.errors import InputError, unknown
-from adaptdel_bench.hashing import content_hash
 from adaptdel_bench.jobs.catalogue import AttackRef, find_attack
 from adaptdel_bench.results.manifest import (
+    TRANSFER_LEVEL,
     AttackInfo,
     AttackJob,
     AttackSettings,
@@ -19,7 +19,6 @@ from adaptdel_bench.suite.building import ReadyRow, with_row
 from adaptdel_bench.suite.loading import at_key
 from adaptdel_bench.suite.schema import AttackTable, Suite
 
-TRANSFER_LEVEL = "transfer"
 NOTHING_TO_TRANSFER = (
     "A transfer replays what other attacks found against another row. Add that row and attack."
 )
@@ -63,7 +62,7 @@ def texts_needed(suite: Suite, attacks: Iterable[PlannedAttack]) -> int | None:
 def transfer_source(row: Row, wanted: str, rows: Sequence[Row]) -> Row:
     """The row called `wanted`, or with that defense. Of several, the one whose base is most like `row`'s."""
     attacked = [
-        other for other in rows if other.data == row.data and other.unit == row.unit and direct_attacks(other)
+        other for other in rows if other.data == row.data and other.unit == row.unit and other.direct_attacks
     ]
     named = [other for other in attacked if wanted in (other.name, other.defense, other.family)]
     if not attacked:
@@ -71,10 +70,6 @@ def transfer_source(row: Row, wanted: str, rows: Sequence[Row]) -> Row:
     if not named:
         raise unknown("row to transfer from", wanted, [other.name for other in attacked])
     return max(named, key=lambda other: (other.base == row.base, other.training_seed == row.training_seed))
-
-
-def direct_attacks(row: Row) -> list[AttackJob]:
-    return [job for job in row.attacks if job.attack.level != TRANSFER_LEVEL]
 
 
 def assign_jobs(
@@ -103,14 +98,14 @@ def _with_transfer(ready: ReadyRow, attack: PlannedAttack, rows: Sequence[Row]) 
     source = transfer_source(ready.row, attack.ref.target, rows)
     if source.id == ready.row.id:
         return ready
-    jobs = direct_attacks(source)
+    jobs = source.direct_attacks
     info = AttackInfo(
         name=attack.ref.name,
         title="Transfer from "
         + ("the unsmoothed model" if attack.ref.target == "none" else attack.ref.target),
         level=TRANSFER_LEVEL,
         keeps_meaning=all(job.attack.keeps_meaning for job in jobs),
-        source=content_hash(sorted(map(source.job_key, jobs))),
+        source=source.replay_key,
     )
     job = attack.job(info, min(len(ready.test), *(job.limit for job in jobs)))
     return with_row(ready, attacks=(*ready.row.attacks, job))

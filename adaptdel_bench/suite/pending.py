@@ -11,7 +11,7 @@ from adaptdel_bench.results.records import UNFINISHED, AttackRecord, Record
 from adaptdel_bench.results.rows import RowResults
 from adaptdel_bench.results.violations import find_suspects
 from adaptdel_bench.smoothing.edits import operations_used, rebuild
-from adaptdel_bench.suite.assigning import PlannedAttack, direct_attacks, transfer_source
+from adaptdel_bench.suite.assigning import PlannedAttack, transfer_source
 from adaptdel_bench.suite.building import ReadyRow
 
 _TEXTS_PER_TASK = {"linear": 25, "transformer": 2}
@@ -70,7 +70,7 @@ class Pending:
                 )
 
     def attack(self, attacks: Mapping[str, PlannedAttack]) -> Iterator[Task]:
-        for job in direct_attacks(self._row):
+        for job in self._row.direct_attacks:
             for index in self.missing_attempts(job):
                 yield self.attack_task(job, attacks[job.attack.name], index)
 
@@ -80,7 +80,7 @@ class Pending:
             if attack.ref.kind != "transfer":
                 continue
             source = transfer_source(self._row, attack.ref.target, rows)
-            keys = [source.job_key(direct) for direct in direct_attacks(source)]
+            keys = [source.job_key(direct) for direct in source.direct_attacks]
             for index in self.missing_attempts(job):
                 found = [
                     record

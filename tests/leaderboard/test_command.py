@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 from adaptdel_bench.cli.leaderboard import leaderboard
 from adaptdel_bench.errors import CheckError, InputError
+from adaptdel_bench.leaderboard.links import parse_link
 
 from .factory import Spec, write_run
 
@@ -43,7 +44,14 @@ def test_a_standing_violation_fails_after_writing(awkward_run, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "bad", [("--radii", "1,x"), ("--radii", ""), ("--rank-radius", -1), ("--operations", "x")]
+    "bad",
+    [
+        ("--radii", "1,x"),
+        ("--radii", ""),
+        ("--rank-radius", -1),
+        ("--operations", "x"),
+        ("--link", "Sweep=sweep/index.html"),
+    ],
 )
 def test_bad_options_get_one_line(awkward_run, bad):
     error = invoke(awkward_run, *bad).exception
@@ -63,3 +71,24 @@ write_tables(build_leaderboard(load_rows([sys.argv[1]])), pathlib.Path(sys.argv[
 print(sorted({"matplotlib", "jinja2", "torch", "textattack"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script, awkward_run, tmp_path], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize(
+    "spelling", ["no title", "=a.html", "A=", "A=/root.html", "A=//host", "A=https://host"]
+)
+def test_a_link_needs_a_title_and_a_relative_path(spelling):
+    with pytest.raises(InputError, match="relative to the site"):
+        parse_link(spelling)
+
+
+@pytest.mark.parametrize(
+    ("path", "address"),
+    [
+        ("../a b.html", "../a%20b.html"),
+        ("javascript:x()", "javascript%3Ax%28%29"),
+        ("\\\\host", "%5C%5Chost"),
+    ],
+)
+def test_a_link_stays_a_path(path, address):
+    link = parse_link(f"p=0.9={path}")
+    assert (link.title, link.address) == ("p=0.9", address)

@@ -9,7 +9,7 @@ import warnings
 import pytest
 
 from adaptdel_bench.errors import InputError
-from adaptdel_bench.leaderboard import write_leaderboard
+from adaptdel_bench.leaderboard import Link, write_leaderboard
 from adaptdel_bench.leaderboard.own_files import LIST_NAME, replace_site
 from adaptdel_bench.results.records import RECORD
 from adaptdel_bench.visible import visible
@@ -24,10 +24,11 @@ QUIET = (
 @pytest.fixture(scope="module")
 def site(awkward_board, tmp_path_factory):
     out = tmp_path_factory.mktemp("site")
+    (out / "beside.html").touch()
     with warnings.catch_warnings():
         # A glyph that the font lacks, or data that cannot be drawn, is only a warning.
         warnings.simplefilter("error", UserWarning)
-        write_leaderboard(awkward_board, out)
+        write_leaderboard(awkward_board, out, [Link(HOSTILE, "beside.html")])
     return out
 
 
@@ -174,6 +175,7 @@ def test_examples_show_edits_beside_the_certificate(page):
 @pytest.mark.slow
 def test_hostile_text_stays_visible_text(page):
     assert page.get_by_role("alert").inner_text().startswith("VIOLATION in inflated")
+    assert page.locator(".beside a").inner_text() == visible(HOSTILE)
     assert page.locator("table[data-key=certified] .name a").nth(3).inner_text() == visible(HOSTILE)
     examples = page.locator(".group:visible .examples")
     examples.locator("[name=ending]").select_option("any")
@@ -195,3 +197,12 @@ def test_every_group_fits_a_phone(page, awkward_board):
         assert image.evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
         assert page.locator(".group:visible").count() == 1
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+        for plot in page.locator(".plot:visible img").all():
+            plot.scroll_into_view_if_needed()
+            # Shrunk to less than half, its labels could not be read.
+            assert plot.evaluate("image => image.decode().then(() => image.width / image.naturalWidth)") > 0.5
+
+
+@pytest.mark.slow
+def test_the_list_of_groups_names_their_base_classifiers(page):
+    assert page.locator("nav a small").all_inner_texts()[1:] == ["linear"] * 3

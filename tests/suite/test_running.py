@@ -7,6 +7,8 @@ import pytest
 
 from adaptdel_bench import certified_radius, load_run, run_suite
 from adaptdel_bench.errors import CheckError
+from adaptdel_bench.leaderboard import build_leaderboard
+from adaptdel_bench.leaderboard.notes import notes_of
 from adaptdel_bench.results.rows import load_rows
 from adaptdel_bench.suite.estimate import estimate_suite
 from adaptdel_bench.suite.verification import verify_runs
@@ -75,6 +77,9 @@ def test_records_are_the_same_for_any_workers_and_shards_and_attacks_add_to_a_ru
     replayed = one[(one.attack == "transfer") & (one.outcome == "broken")]
     assert set() < set(replayed.adversarial_text) <= set(one[one.defense == "none"].adversarial_text)
     assert verify_runs([tmp_path / "shards"], [data]).problems == []
+    # The unsmoothed row lacks the transfer only because it is the source.
+    (group,) = build_leaderboard(load_rows([tmp_path / "one"])).groups
+    assert not [note for note in notes_of(group) if "different attacks" in note]
     assert "missing" in verify_runs([tmp_path / "shards" / "1"]).problems[0]
 
 

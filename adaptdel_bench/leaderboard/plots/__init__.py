@@ -34,8 +34,10 @@ class Plot:
 
 
 def plots_of(group: Group) -> dict[str, Plot]:
-    def plot(name: str, caption: str, figure: Figure) -> Plot:
+    def plot(name: str, caption: str, figure: Figure, narrow: Figure | None = None) -> Plot:
         files = {f".{kind}": rendered(figure, kind) for kind in FORMATS}
+        if narrow is not None:
+            files["-narrow.svg"] = rendered(narrow, "svg")
         return Plot(
             f"plots/{group.slug}-{name}", caption, (figure.get_figwidth(), figure.get_figheight()), files
         )
@@ -45,14 +47,19 @@ def plots_of(group: Group) -> dict[str, Plot]:
         if not group.attacked:
             plots["curves"] = plot("curves", _CERTIFIED, certified_figure(group))
         else:
-            plots["curves"] = plot("curves", _BAND if group.ranked else _ATTACKED, attacked_figure(group))
-            if len(group.attacked) > 1:
-                plots["curves"].files["-narrow.svg"] = rendered(attacked_figure(group, narrow=True), "svg")
+            narrow = attacked_figure(group, narrow=True) if len(group.attacked) > 1 else None
+            plots["curves"] = plot(
+                "curves", _BAND if group.ranked else _ATTACKED, attacked_figure(group), narrow
+            )
             # One row's certified curve is in its band already.
             if group.texts and (len(group.entries) > 1 or not group.ranked):
                 plots["certified"] = plot("certified", _CERTIFIED, certified_figure(group))
         if group.ranked and len(group.settings) > 1:
-            plots["tradeoff"] = plot("tradeoff", _TRADEOFF, tradeoff_figure(group))
+            plots["tradeoff"] = plot(
+                "tradeoff", _TRADEOFF, tradeoff_figure(group), tradeoff_figure(group, narrow=True)
+            )
             if len(group.quartiles) > 1:
-                plots["length"] = plot("length", _LENGTH, length_figure(group))
+                plots["length"] = plot(
+                    "length", _LENGTH, length_figure(group), length_figure(group, narrow=True)
+                )
     return plots

@@ -14,7 +14,14 @@ from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator, StrMethodF
 from adaptdel_bench.leaderboard.entry import Entry, counted
 from adaptdel_bench.leaderboard.estimates import Estimate
 from adaptdel_bench.leaderboard.group import Group
-from adaptdel_bench.leaderboard.plots.canvas import MOST_SERIES, Sheet, label, series_style, titled
+from adaptdel_bench.leaderboard.plots.canvas import (
+    MOST_SERIES,
+    PHONE_WIDTH,
+    Sheet,
+    label,
+    series_style,
+    titled,
+)
 from adaptdel_bench.smoothing.arrays import Floats
 
 MOST_PANELS = 16
@@ -84,7 +91,8 @@ def attacked_figure(group: Group, narrow: bool = False) -> Figure:
     threat = str(group.threat_model) if group.ranked else f"attacks, in {group.unit_name} edits"
     title = f"{label(group.data_name, 24)}: {threat}{left_out}"
     if narrow:
-        columns, sheet = 2, Sheet(group.data_name + left_out, len(entries), 2, legend, height=2.1, width=4.8)
+        columns = 2
+        sheet = Sheet(group.data_name + left_out, len(entries), 2, legend, height=2.1, width=PHONE_WIDTH)
     else:
         sheet = Sheet(title, len(entries), columns, legend, height=3.6 if columns == 1 else 2.5)
     for place, (axes, entry) in enumerate(zip(sheet.panels, entries, strict=True)):

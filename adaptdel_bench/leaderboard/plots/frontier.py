@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from adaptdel_bench.leaderboard.group import Group
-from adaptdel_bench.leaderboard.plots.canvas import Sheet, label, series_style, titled
+from adaptdel_bench.leaderboard.plots.canvas import PHONE_WIDTH, Sheet, label, series_style, titled
 from adaptdel_bench.leaderboard.tradeoff import Quartile, Setting, Spread
 
 # With no more settings than this, each gets a line across the quartiles.
@@ -77,8 +77,12 @@ def _frontier(axes: Axes, group: Group, robustness: _Measure, quartile: Quartile
     axes.set_xlabel(clean.title)
 
 
-def tradeoff_figure(group: Group) -> Figure:
-    sheet = Sheet(group.title, 2, 2, _family_legend(group), height=3.4, titles=False)
+def tradeoff_figure(group: Group, narrow: bool = False) -> Figure:
+    legend = _family_legend(group)
+    if narrow:
+        sheet = Sheet(group.data_name, 2, 1, legend, width=PHONE_WIDTH, titles=False)
+    else:
+        sheet = Sheet(group.title, 2, 2, legend, height=3.4, titles=False)
     for axes, measure in zip(sheet.panels, _measures(group)[1:], strict=True):
         _frontier(axes, group, measure, None)
         axes.set_ylabel(measure.title)
@@ -86,16 +90,18 @@ def tradeoff_figure(group: Group) -> Figure:
     return sheet.figure
 
 
-def length_figure(group: Group) -> Figure:
-    return (
-        _lines_across_quartiles(group) if len(group.settings) <= MOST_LINES else _frontier_by_quartile(group)
-    )
+def length_figure(group: Group, narrow: bool = False) -> Figure:
+    draw = _lines_across_quartiles if len(group.settings) <= MOST_LINES else _frontier_by_quartile
+    return draw(group, narrow)
 
 
-def _lines_across_quartiles(group: Group) -> Figure:
+def _lines_across_quartiles(group: Group, narrow: bool) -> Figure:
     settings, quartiles = group.settings, group.quartiles
     legend = [(Line2D([], [], **series_style(n)), label(setting.name)) for n, setting in enumerate(settings)]
-    sheet = Sheet(group.title, 3, 3, legend, height=3)
+    if narrow:
+        sheet = Sheet(group.data_name, 3, 1, legend, height=2.3, width=PHONE_WIDTH)
+    else:
+        sheet = Sheet(group.title, 3, 3, legend, height=3)
     for axes, measure in zip(sheet.panels, _measures(group), strict=True):
         for number, setting in enumerate(settings):
             heights, bars = measure.points([(setting, quartile) for quartile in quartiles])
@@ -106,13 +112,16 @@ def _lines_across_quartiles(group: Group) -> Figure:
     return sheet.figure
 
 
-def _frontier_by_quartile(group: Group) -> Figure:
-    quartiles = group.quartiles
-    sheet = Sheet(group.title, 2 * len(quartiles), len(quartiles), _family_legend(group))
+def _frontier_by_quartile(group: Group, narrow: bool) -> Figure:
+    quartiles, legend = group.quartiles, _family_legend(group)
+    if narrow:
+        sheet = Sheet(group.data_name, 2 * len(quartiles), 2, legend, height=2.1, width=PHONE_WIDTH)
+    else:
+        sheet = Sheet(group.title, 2 * len(quartiles), len(quartiles), legend)
     places = [(measure, quartile) for measure in _measures(group)[1:] for quartile in quartiles]
-    for axes, (measure, quartile) in zip(sheet.panels, places, strict=True):
+    for place, (axes, (measure, quartile)) in enumerate(zip(sheet.panels, places, strict=True)):
         _frontier(axes, group, measure, quartile)
         titled(axes, f"{quartile.label} {group.unit_name}s")
-        if quartile is quartiles[0]:
+        if quartile is quartiles[0] or (narrow and place % 2 == 0):
             axes.set_ylabel(measure.title)
     return sheet.figure

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from itertools import groupby
@@ -15,6 +15,7 @@ from adaptdel_bench.leaderboard import scales
 from adaptdel_bench.leaderboard.board import Leaderboard
 from adaptdel_bench.leaderboard.cells import Cell, Table, wrappable_parts
 from adaptdel_bench.leaderboard.group import Group
+from adaptdel_bench.leaderboard.links import Link
 from adaptdel_bench.leaderboard.notes import INTRODUCTION, notes_of, summary_of
 from adaptdel_bench.leaderboard.options import BoardOptions
 from adaptdel_bench.leaderboard.site.examples import examples_script
@@ -40,7 +41,9 @@ class _Section:
     by_radius: str
 
 
-def site_files(board: Leaderboard, plots: Mapping[str, Mapping[str, "Plot"]]) -> dict[str, bytes]:
+def site_files(
+    board: Leaderboard, plots: Mapping[str, Mapping[str, "Plot"]], links: Sequence[Link] = ()
+) -> dict[str, bytes]:
     """`plots` holds each group's, by its slug."""
     package = files(__name__)
     environment = Environment(
@@ -51,6 +54,8 @@ def site_files(board: Leaderboard, plots: Mapping[str, Mapping[str, "Plot"]]) ->
     page = environment.from_string(package.joinpath("index.html.j2").read_text("utf-8")).render(
         introduction=INTRODUCTION,
         alarms=board.alarms,
+        links=links,
+        bases=_bases(board),
         data_sets=[(name, list(each)) for name, each in groupby(board.groups, lambda group: group.data_name)],
         sections=[_section(group, plots[group.slug]) for group in board.groups],
         command=_command(board.options),
@@ -61,6 +66,17 @@ def site_files(board: Leaderboard, plots: Mapping[str, Mapping[str, "Plot"]]) ->
         if entry.attacks:
             written[f"examples/{entry.slug}.js"] = examples_script(entry)
     return written | {"index.html": page.encode("utf-8")}
+
+
+def _bases(board: Leaderboard) -> dict[str, str]:
+    """By each group's slug, its base classifiers in brief. Empty where all groups have the same."""
+    named = {
+        group.slug: sorted({entry.row.base.rpartition("/")[2] for entry in group.entries})
+        for group in board.groups
+    }
+    if len(set(map(tuple, named.values()))) == 1:
+        return {}
+    return {slug: ", ".join(each) if len(each) < 3 else f"{len(each)} models" for slug, each in named.items()}
 
 
 def _shown(value: object) -> object:

@@ -1,0 +1,81 @@
+"""The steps of the GitHub workflow, on small runs, with only the packages that it installs."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from importlib.metadata import packages_distributions, requires
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from .leaderboard.factory import Spec, write_run
+
+ROOT = Path(__file__).parents[1]
+COMMAND = """#!{python}
+import sys
+
+class Absent:
+    def find_spec(self, name, path, target=None):
+        if name in {absent!r}:
+            raise ModuleNotFoundError(name, name=name)
+
+sys.meta_path.insert(0, Absent())
+from adaptdel_bench.cli.main import main
+main()
+"""
+
+
+def installed_by_the_workflow():
+    script = (ROOT / "scripts" / "install_without_models.sh").read_text()
+    found, waiting = {"adaptdel-bench"}, re.search(r"requirements\.lock \\\n(.*)", script)[1].split()
+    while waiting:
+        name = canonicalize_name(waiting.pop())
+        if name not in found:
+            found.add(name)
+            needs = map(Requirement, requires(name) or ())
+            waiting += [need.name for need in needs if not need.marker or need.marker.evaluate({"extra": ""})]
+    return found
+
+
+@pytest.fixture
+def without_models(tmp_path):
+    """An environment whose `adaptdel-bench` can import no other package."""
+    allowed = installed_by_the_workflow()
+    absent = [
+        module
+        for module, owners in packages_distributions().items()
+        if allowed.isdisjoint(map(canonicalize_name, owners)) and module not in sys.stdlib_module_names
+    ]
+    assert {"torch", "textattack", "sklearn"} <= set(absent)
+    command = tmp_path / "bin" / "adaptdel-bench"
+    command.parent.mkdir()
+    command.write_text(COMMAND.format(python=sys.executable, absent=absent))
+    command.chmod(0o755)
+    return os.environ | {"PATH": f"{command.parent}{os.pathsep}{os.environ['PATH']}"}
+
+
+@pytest.mark.slow
+def test_a_contributed_folder_is_verified_and_ranked_and_every_page_is_linked(tmp_path, without_models):
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    for name in ("linear", "contributed", "study"):
+        folder = write_run(
+            tmp_path / "leaderboards" / name, [Spec(f"{name} row", [(3900, 100), (2500, 1500)])]
+        )
+        (folder / "suite.toml").touch()
+    (folder / "page").write_text("A study\n")
+    for command in (["adaptdel-bench", "verify", "leaderboards"], ["scripts/build_site.sh", "site"]):
+        subprocess.run(command, cwd=tmp_path, env=without_models, check=True)
+
+    site = tmp_path / "site"
+    assert set(re.findall(r"(\w+) row \|", (site / "leaderboard.md").read_text())) == {
+        "linear",
+        "contributed",
+    }
+    linked = re.findall(r'href="([^"]*index\.html)"', (site / "index.html").read_text())
+    assert sorted(site / path for path in linked) == sorted(site.glob("*/index.html"))
+    assert all('href="../index.html"' in (site / path).read_text() for path in linked)
+    assert len(linked) == 2
