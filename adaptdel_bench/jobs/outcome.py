@@ -34,6 +34,7 @@ def attack_record(
         )
     text, duel = nearest
     edits = tuple(edit_script(split_units(attempt.text, unit), split_units(text, unit), unit))
+    cut_short = stopped if stopped in ("out_of_time", "error") and edits else None
     return AttackRecord(
         **fields,
         outcome="broken" if edits else "already_wrong",
@@ -41,5 +42,6 @@ def attack_record(
         edits=edits,
         adversarial_text=text_hash(text),
         confirmation=duel,
-        cut_short=stopped if stopped in ("out_of_time", "error") and edits else None,
+        cut_short=cut_short,
+        error=error if cut_short else None,
     )

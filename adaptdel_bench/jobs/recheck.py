@@ -4,11 +4,29 @@ import time
 from typing import Any
 
 from adaptdel_bench.defenses.base import Defense
-from adaptdel_bench.jobs.tasks import RecheckTask
+from adaptdel_bench.jobs.tasks import Example, ModelSpec, RecheckTask
+from adaptdel_bench.results.manifest import Row
 from adaptdel_bench.results.records import RecheckRecord
-from adaptdel_bench.results.violations import RECHECK_ALPHA, RECHECK_VOTES, violation_stands
+from adaptdel_bench.results.violations import RECHECK_ALPHA, RECHECK_VOTES, Suspect, violation_stands
 from adaptdel_bench.smoothing.duel import run_duel
+from adaptdel_bench.smoothing.edits import operations_used, rebuild
 from adaptdel_bench.smoothing.looks import PAPER_SELECTION_VOTES
+
+
+def recheck_task(spec: ModelSpec, row: Row, suspect: Suspect, text: str) -> RecheckTask:
+    attempt = suspect.attempt
+    assert row.certify is not None
+    assert attempt.confirmation is not None
+    return RecheckTask(
+        model=spec,
+        job=suspect.job,
+        examples=(Example(text=text, label=attempt.label),),
+        settings=row.certify.settings,
+        adversarial=rebuild(text, attempt.edits, row.unit),
+        challenger=attempt.confirmation.challenger,
+        distance=len(attempt.edits),
+        operations=operations_used(attempt.edits) or row.certify.settings.operations,
+    )
 
 
 def recheck(defense: Defense[Any], task: RecheckTask) -> RecheckRecord:

@@ -27,27 +27,34 @@ def retest(defense: Defense[Any], results: RowResults, texts: Sequence[str], sam
     def some(items: list[Item]) -> list[Item]:
         return random.Random(defense.seed).sample(items, min(sample, len(items)))
 
-    deviations = []
+    # By how many standard errors each certificate's top class, and its runner-up, are in its favour.
+    favours: tuple[list[float], list[float]] = [], []
     for index, record in some(
         [(i, record) for i, record in enumerate(results.certificates()) if record and record.counts]
     ):
-        top, votes = top_class(record.selection_counts), sum(record.counts)
-        stored, fresh = record.counts[top], int(defense.count_votes(texts[index], votes, "verify")[top])
-        chance = fisher_exact([[stored, votes - stored], [fresh, votes - fresh]]).pvalue
-        if chance < _FALSE_ALARM or (not defense.samples and stored != fresh):
-            yield (
-                f"{results.place(index)}, certificate: it has {stored} of {votes} votes, and "
-                f"new votes give {fresh}."
-            )
-        if 0 < stored + fresh < 2 * votes:
-            deviations.append(
-                (stored - fresh) / math.sqrt((stored + fresh) * (1 - (stored + fresh) / (2 * votes)))
-            )
-    # A little inflation of every count passes each test above, but not their sum.
-    if sum(deviations) > _POOLED_DEVIATIONS * math.sqrt(len(deviations)):
+        stored, votes = record.counts, sum(record.counts)
+        fresh = defense.count_votes(texts[index], votes, "verify").tolist()
+        top = top_class(record.selection_counts)
+        others = [label for label in range(len(stored)) if label != top]
+        for label in (top, *others):
+            table = [[stored[label], votes - stored[label]], [fresh[label], votes - fresh[label]]]
+            if stored[label] != fresh[label] and (
+                not defense.samples or fisher_exact(table).pvalue < _FALSE_ALARM / len(stored)
+            ):
+                yield (
+                    f"{results.place(index)}, certificate: it has {stored[label]} of {votes} votes for "
+                    f"{results.data.label_names[label]}, and new votes give {fresh[label]}."
+                )
+                break
+        # Chosen by the sum of both counts, which says nothing of their difference.
+        runner_up = max(others, key=lambda label: stored[label] + fresh[label])
+        favours[0].extend(_excess(stored[top], fresh[top], votes))
+        favours[1].extend(_excess(fresh[runner_up], stored[runner_up], votes))
+    # A little shift of every count passes each test above, but not their sum.
+    if any(sum(each) > _POOLED_DEVIATIONS * math.sqrt(len(each)) for each in favours):
         yield (
-            f"{results.row.name} on {results.data.name}: its certificates have more votes, on "
-            "the whole, than new ones give."
+            f"{results.row.name} on {results.data.name}: its certificates have wider margins, on "
+            "the whole, than new votes give."
         )
 
     successes = [
@@ -57,10 +64,7 @@ def retest(defense: Defense[Any], results: RowResults, texts: Sequence[str], sam
         if record and record.confirmation
     ]
     for index, name, edits, duel in some(successes):
-        try:
-            adversarial = rebuild(texts[index], edits, defense.unit)
-        except ValueError:
-            continue  # The check of the texts has reported it.
+        adversarial = rebuild(texts[index], edits, defense.unit)
         counts = defense.count_votes(adversarial, max(2 * sum(duel.counts), _FEWEST_VOTES), "verify").tolist()
         # Of a true success, new votes cannot show that the true class is ahead.
         if has_won(counts[duel.holder], counts[duel.challenger], _FALSE_ALARM):
@@ -68,3 +72,9 @@ def retest(defense: Defense[Any], results: RowResults, texts: Sequence[str], sam
                 f"{results.place(index)}, {name}: new votes give the true class, "
                 f"{counts[duel.holder]} to {counts[duel.challenger]}."
             )
+
+
+def _excess(first: int, second: int, votes: int) -> Iterator[float]:
+    """Of one count over another, in standard errors. Nothing if all the votes agree."""
+    if 0 < (both := first + second) < 2 * votes:
+        yield (first - second) / math.sqrt(both * (1 - both / (2 * votes)))

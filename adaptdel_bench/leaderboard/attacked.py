@@ -36,12 +36,13 @@ class Attempt:
 
     @property
     def ending(self) -> str:
+        """A success that was cut short counts at its distance, but a nearer one may have been missed."""
         if self.record is None:
             return MISSING
         record = self.record
         crashed = record.error is not None and record.outcome != "out_of_time"
         success_without_distance = record.outcome in ("broken", "already_wrong") and record.distance is None
-        return "error" if crashed or success_without_distance else record.outcome
+        return "error" if crashed or success_without_distance else record.cut_short or record.outcome
 
     @property
     def tried(self) -> bool:

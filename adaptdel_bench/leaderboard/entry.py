@@ -96,9 +96,14 @@ class Entry:
                 if count
             ]
         for attack in self.attacks:
+            after_success = sum(one.ending == "error" and one.tried for (one,) in attack.attempts)
             lacks += [
-                f"{count:,} of {counted(len(attack.attempts), 'attempt')} by {attack.title} {what} (left out)"
-                for count, what in ((attack.endings[MISSING], "missing"), (attack.endings["error"], "failed"))
+                f"{count:,} of {counted(len(attack.attempts), 'attempt')} by {attack.title} {what}"
+                for count, what in (
+                    (attack.endings[MISSING], "missing (left out)"),
+                    (attack.endings["error"] - after_success, "failed (left out)"),
+                    (after_success, "failed after a success (counted)"),
+                )
                 if count
             ]
         return [Flag("incomplete", f"{'; '.join(lacks)}. Run it again to finish.")] if lacks else []

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from adaptdel_bench.hashing import text_hash
 from adaptdel_bench.results.manifest import AttackJob, Row
 from adaptdel_bench.results.radii import claims_of, recomputed
-from adaptdel_bench.results.records import AttackRecord, CertifyRecord
+from adaptdel_bench.results.records import AttackRecord, CertifyRecord, Record
 from adaptdel_bench.results.rows import RowResults
 from adaptdel_bench.results.violations import (
     RECHECK_ALPHA,
@@ -17,27 +17,50 @@ from adaptdel_bench.results.violations import (
 )
 from adaptdel_bench.smoothing.duel import Duel, attempt_alpha
 from adaptdel_bench.smoothing.edits import edit_distance, operations_used, rebuild
+from adaptdel_bench.smoothing.looks import PAPER_SELECTION_VOTES
 from adaptdel_bench.smoothing.noise import NoNoise
 from adaptdel_bench.smoothing.units import split_units
 
 
+def missing_records(results: RowResults) -> Iterator[str]:
+    for name, records in results.by_job():
+        for index, record in enumerate(records):
+            if record is None:
+                yield f"{results.place(index)}, {name}: the record is missing."
+
+
 def audit_records(results: RowResults) -> Iterator[str]:
-    row, classes, sound = results.row, len(results.data.label_names), True
+    row, classes = results.row, len(results.data.label_names)
     jobs: list[AttackJob | None] = [None, *row.attacks]
     for job, (name, records) in zip(jobs, results.by_job(), strict=True):
         for index, record in enumerate(records):
-            problem: str | None = "the record is missing."
-            if isinstance(record, CertifyRecord):
+            problem = None
+            if _is_disputed(results, record):
+                problem = _dispute(results)
+            elif isinstance(record, CertifyRecord):
                 problem = _certificate_problem(row, record, classes)
             elif isinstance(record, AttackRecord) and job is not None:
                 problem = _attack_problem(job, record, classes)
             if problem:
-                sound = sound and record is None
                 yield f"{results.place(index)}, {name}: {problem}"
-    # Suspects are found by recomputing radii, which needs counts that make sense.
-    for suspect in find_suspects(results) if sound else ():
-        if problem := _suspect_problem(row, suspect, classes):
+
+
+def audit_suspects(results: RowResults) -> Iterator[str]:
+    """For a row whose records are sound, since suspects are found by recomputing their radii."""
+    row, classes = results.row, len(results.data.label_names)
+    for suspect in find_suspects(results):
+        if _is_disputed(results, suspect.recheck):
+            yield f"{results.place(suspect.index)}, second test: {_dispute(results)}"
+        elif problem := _suspect_problem(row, suspect, classes):
             yield f"{results.place(suspect.index)}: {suspect} {problem}"
+
+
+def _is_disputed(results: RowResults, record: Record | None) -> bool:
+    return bool(results.disputed) and record is not None and record.key in results.disputed
+
+
+def _dispute(results: RowResults) -> str:
+    return f"its records in {', '.join(map(str, results.folders))} contradict each other."
 
 
 def _certificate_problem(row: Row, record: CertifyRecord, classes: int) -> str | None:
@@ -72,23 +95,19 @@ def _certificate_problem(row: Row, record: CertifyRecord, classes: int) -> str |
 
 
 def _duel_fits(duel: Duel | None, label: int, classes: int) -> bool:
-    if duel is None or len(duel.counts) != classes or min(duel.counts) < 0 or not 0 < duel.alpha < 1:
-        return False
-    return duel.holder == label and duel.challenger != label and 0 <= duel.challenger < classes
+    return duel is not None and len(duel.counts) == classes and duel.holder == label != duel.challenger
 
 
 def _attack_problem(job: AttackJob, record: AttackRecord, classes: int) -> str | None:
     duel = record.confirmation
     if record.outcome not in ("already_wrong", "broken"):
-        claims_success = record.distance is not None or record.edits or duel is not None
+        claims_success = record.distance is not None or record.edits or duel or record.cut_short
         if claims_success or (record.outcome == "error") != (record.error is not None):
             return f"it ended as {record.outcome}, which its other fields contradict."
         return None
-    if (
-        record.distance != len(record.edits)
-        or (record.outcome == "broken") != bool(record.edits)
-        or record.error
-    ):
+    if record.cut_short not in (None, "error", "out_of_time") or (record.error and not record.cut_short):
+        return f"it ended as {record.outcome}, which its other fields contradict."
+    if record.distance != len(record.edits) or (record.outcome == "broken") != bool(record.edits):
         return f"it is {record.outcome} at distance {record.distance}, but has {len(record.edits)} edits."
     if any(not 0 <= edit.position <= record.length - (edit.operation != "ins") for edit in record.edits):
         return "one of its edits lies outside the text."
@@ -96,8 +115,8 @@ def _attack_problem(job: AttackJob, record: AttackRecord, classes: int) -> str |
         return "it has more edits than its settings allow."
     if duel is None or not _duel_fits(duel, record.label, classes) or not duel.won:
         return "its votes do not confirm it."
-    number = round(math.sqrt(2 * attempt_alpha(1) / duel.alpha + 0.25) - 0.5)
-    if not 1 <= number <= record.tests or duel.alpha != attempt_alpha(number):
+    number = round(min(math.sqrt(2 * attempt_alpha(1) / duel.alpha + 0.25) - 0.5, record.tests))
+    if number < 1 or duel.alpha != attempt_alpha(number):
         return f"it was tested at α = {duel.alpha}, which is none of an attempt's levels."
     return None
 
@@ -106,22 +125,25 @@ def _suspect_problem(row: Row, suspect: Suspect, classes: int) -> str | None:
     recheck = suspect.recheck
     if recheck is None or suspect.untested:
         return "It has not been tested again."
-    duel = recheck.confirmation
-    fits = len(recheck.counts) == len(recheck.selection_counts) == classes and _duel_fits(
-        duel, recheck.label, classes
-    )
+    attempt, duel, first_duel = suspect.attempt, recheck.confirmation, suspect.attempt.confirmation
+    planned = (1, 1) if isinstance(row.noise, NoNoise) else (PAPER_SELECTION_VOTES, RECHECK_VOTES)
     if (
-        not fits
-        or recheck.distance != suspect.attempt.distance
-        or sum(recheck.counts) not in (1, RECHECK_VOTES)
+        duel is None
+        or first_duel is None
+        or not _duel_fits(duel, attempt.label, classes)
+        or (duel.challenger, duel.alpha) != (first_duel.challenger, RECHECK_ALPHA)
+        or (recheck.length, recheck.distance) != (attempt.length, attempt.distance)
+        or not len(recheck.counts) == len(recheck.selection_counts) == classes
+        or (sum(recheck.selection_counts), sum(recheck.counts)) != planned
     ):
         return "The record of its second test does not fit it."
-    certifier = row.certifier(operations_used(suspect.attempt.edits) or None)
-    claims = claims_of(
-        certifier.certificate(recheck.length, recheck.selection_counts, recheck.counts, RECHECK_ALPHA)
-    )
-    again = recheck.model_copy(update={name: claims[name] for name in ("prediction", "radius")})
-    return "A second test upheld both: a violation." if recheck.stands or violation_stands(again) else None
+    certifier = row.certifier(operations_used(attempt.edits) or None)
+    again = certifier.certificate(recheck.length, recheck.selection_counts, recheck.counts, RECHECK_ALPHA)
+    if recheck.stands or violation_stands(recheck.model_copy(update=claims_of(again))):
+        return "A second test upheld both: a violation."
+    if (recheck.prediction, recheck.radius) != (again.label, again.radius):
+        return "Its second test states a certificate that its votes do not give."
+    return None
 
 
 def length_disagreements(rows: Sequence[RowResults]) -> Iterator[str]:

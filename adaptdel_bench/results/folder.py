@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from adaptdel_bench.errors import InputError
 from adaptdel_bench.files import check_version, read_versioned, write_atomically, write_versioned
 from adaptdel_bench.results.manifest import MANIFEST_VERSION, Manifest
-from adaptdel_bench.results.records import RECORD, RECORD_VERSION, Record, record_line
+from adaptdel_bench.results.records import RECORD, RECORD_VERSION, Record, enter_records, record_line
 
 MANIFEST_NAME = "manifest.json"
 RECORDS_NAME = "records.jsonl"
@@ -52,9 +52,11 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def read_records(folder: Path) -> dict[str, Record]:
-    """Records by key. A later one replaces an earlier one, and a line that a crash cut short is skipped."""
-    records = (record for name in (COMPRESSED_RECORDS_NAME, RECORDS_NAME) for record in _read(folder / name))
-    return {record.key: record for record in records}
+    """Records by key. A line that a crash cut short is skipped."""
+    records: dict[str, Record] = {}
+    for name in (COMPRESSED_RECORDS_NAME, RECORDS_NAME):
+        enter_records(records, _read(folder / name))
+    return records
 
 
 def _read(path: Path) -> Iterator[Record]:
@@ -82,7 +84,8 @@ def _read(path: Path) -> Iterator[Record]:
 
 def _first_problem(error: ValidationError) -> str:
     problem = error.errors()[0]
-    return f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
+    cause = problem["msg"].removeprefix("Value error, ")
+    return f"{'.'.join(map(str, problem['loc']))}: {cause}".removeprefix(": ")
 
 
 class RunWriter:
@@ -131,7 +134,7 @@ class RunWriter:
         with path.open("ab") as file:
             file.write("".join(map(record_line, records)).encode("utf-8"))
         self._line_is_whole = True
-        self.records.update((record.key, record) for record in records)
+        enter_records(self.records, records)
 
     def tidy(self, compress: bool = False) -> None:
         """Writes each record once, in an order that does not depend on how the work went."""

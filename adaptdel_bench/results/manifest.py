@@ -1,8 +1,8 @@
 """The manifest: which rows a run folder holds, on which texts, and with which settings."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from adaptdel_bench.hashing import content_hash
 from adaptdel_bench.results.records import Stored
@@ -11,19 +11,22 @@ from adaptdel_bench.smoothing.duel import CONFIRMATION_VOTES
 from adaptdel_bench.smoothing.looks import PAPER_ALPHA, PAPER_SELECTION_VOTES, PAPER_VOTES, VotePlan
 from adaptdel_bench.smoothing.neighbours import Bound
 from adaptdel_bench.smoothing.noise import Noise
-from adaptdel_bench.smoothing.operations import ALL_OPERATIONS, Operation
+from adaptdel_bench.smoothing.operations import ALL_OPERATIONS, Operation, parse_operations
+from adaptdel_bench.smoothing.schedules import Custom, Schedule
 from adaptdel_bench.smoothing.spelling import parse_spelling
 from adaptdel_bench.smoothing.units import Unit
 
 MANIFEST_VERSION = 1
 TRANSFER_LEVEL = "transfer"
 
+_Operations = Annotated[tuple[Operation, ...], AfterValidator(parse_operations)]
+
 
 class CertifySettings(Stored):
     votes: PositiveInt | Literal["auto"] = PAPER_VOTES
     selection_votes: PositiveInt = PAPER_SELECTION_VOTES
     alpha: float = Field(default=PAPER_ALPHA, gt=0, lt=1)
-    operations: tuple[Operation, ...] = Field(default=ALL_OPERATIONS, min_length=1)
+    operations: _Operations = ALL_OPERATIONS
     bound: Bound = "exact"
 
     @property
@@ -39,7 +42,7 @@ class AttackSettings(Stored):
     query_votes: PositiveInt = 100
     confirmation_votes: PositiveInt = CONFIRMATION_VOTES
     max_edits: PositiveInt | None = None
-    operations: tuple[Operation, ...] = Field(default=ALL_OPERATIONS, min_length=1)
+    operations: _Operations = ALL_OPERATIONS
 
 
 class AttackInfo(Stored):
@@ -138,6 +141,13 @@ class Row(Stored):
         return Certifier(
             noise, threat_model_of(noise, self.unit, operations or settings.operations), settings.bound
         )
+
+    @model_validator(mode="after")
+    def _family_is_that_of_the_defense(self) -> Self:
+        noise = self.noise
+        if self.family != noise.family and not (self.family == Custom.family and isinstance(noise, Schedule)):
+            raise ValueError(f"the defense of row {self.name!r} is not of the family {self.family!r}")
+        return self
 
 
 class Manifest(Stored):

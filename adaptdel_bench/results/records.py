@@ -1,12 +1,16 @@
 """One record for each text and job: small enough to publish without the data set."""
 
-from typing import Annotated, Literal, get_args
+import math
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
 
 from adaptdel_bench.hashing import content_hash
+from adaptdel_bench.limits import MAX_TEXT_UNITS
 from adaptdel_bench.smoothing.duel import Duel
 from adaptdel_bench.smoothing.edits import Edit
+from adaptdel_bench.smoothing.radius import radius_cap
 
 RECORD_VERSION = 1
 
@@ -19,9 +23,17 @@ UNFINISHED: tuple[Outcome, ...] = ("unconfirmed", "out_of_budget", "out_of_time"
 
 FlipVerdict = Literal["confirmed", "undecided", "refuted"]
 
+# Far beyond any run, and still exact as a float.
+_LARGEST_COUNT = 10**15
+Count = Annotated[int, Field(ge=0, le=_LARGEST_COUNT)]
+
 
 def record_key(job: str, text: str, label: int) -> str:
     return content_hash(job, text, label)
+
+
+def are_votes(selection_counts: tuple[int, ...], counts: tuple[int, ...]) -> bool:
+    return len(selection_counts) == len(counts) > 1 and any(selection_counts) and any(counts)
 
 
 class Stored(BaseModel):
@@ -33,10 +45,10 @@ class TextRecord(Stored):
     job: str
     # The hash of the text, its true class, and its length in the defense's units.
     text: str
-    label: NonNegativeInt
-    length: NonNegativeInt
+    label: Count
+    length: int = Field(ge=0, le=MAX_TEXT_UNITS)
     # Evaluations of the base classifier.
-    evaluations: NonNegativeInt = 0
+    evaluations: Count = 0
     seconds: float = 0.0
     error: str | None = None
 
@@ -52,14 +64,14 @@ class TextRecord(Stored):
 
 class CertifyRecord(TextRecord):
     kind: Literal["certify"] = "certify"
-    selection_counts: tuple[NonNegativeInt, ...] = ()
-    counts: tuple[NonNegativeInt, ...] = ()
-    level: float | None = None
+    selection_counts: tuple[Count, ...] = ()
+    counts: tuple[Count, ...] = ()
+    level: float | None = Field(default=None, gt=0, lt=1)
     top_lower: float | None = None
     runner_up_upper: float | None = None
     # Both None on abstention or error.
-    prediction: NonNegativeInt | None = None
-    radius: NonNegativeInt | None = None
+    prediction: Count | None = None
+    radius: Count | None = None
     l2_radius: float | None = None
     capped: bool = False
 
@@ -71,17 +83,25 @@ class CertifyRecord(TextRecord):
     def abstained(self) -> bool:
         return self.prediction is None and self.error is None
 
+    @model_validator(mode="after")
+    def _can_be_recomputed(self) -> Self:
+        if self.level is not None and not are_votes(self.selection_counts, self.counts):
+            raise ValueError("it needs selection votes and votes, of the same classes")
+        if (self.radius or 0) > radius_cap(self.length):
+            raise ValueError("its radius is larger than any that a text of its length gets")
+        return self
+
 
 class AttackRecord(TextRecord):
     kind: Literal["attack"] = "attack"
     outcome: Outcome
     # Set when misclassified: 0 if already wrong, else the Levenshtein distance of the nearest confirmed text.
-    distance: NonNegativeInt | None = None
+    distance: Count | None = None
     edits: tuple[Edit, ...] = ()
     adversarial_text: str | None = None
     confirmation: Duel | None = None
-    queries: NonNegativeInt = 0
-    tests: NonNegativeInt = 0
+    queries: Count = 0
+    tests: Count = 0
     # What fresh votes said of the first flip, at which TextAttack alone would have stopped.
     first_flip: FlipVerdict | None = None
     # Why a search that had a success could not go on to a nearer one.
@@ -91,19 +111,40 @@ class AttackRecord(TextRecord):
     def final(self) -> bool:
         return self.error is None and self.outcome != "out_of_time" and self.cut_short is None
 
+    @model_validator(mode="after")
+    def _can_be_tested(self) -> Self:
+        _check_duel(self.confirmation)
+        if (self.distance or 0) > 2 * MAX_TEXT_UNITS:
+            raise ValueError("no two texts are that far apart")
+        return self
+
 
 class RecheckRecord(TextRecord):
     """A second test, on many new votes, of an attack that landed inside a certified radius."""
 
     kind: Literal["recheck"] = "recheck"
-    distance: NonNegativeInt = 0
-    selection_counts: tuple[NonNegativeInt, ...] = ()
-    counts: tuple[NonNegativeInt, ...] = ()
-    prediction: NonNegativeInt | None = None
-    radius: NonNegativeInt | None = None
+    distance: Count = 0
+    selection_counts: tuple[Count, ...] = ()
+    counts: tuple[Count, ...] = ()
+    prediction: Count | None = None
+    radius: Count | None = None
     confirmation: Duel | None = None
     # True is a bug: the certificate and the attack both held up.
     stands: bool = False
+
+    @model_validator(mode="after")
+    def _can_be_tested(self) -> Self:
+        _check_duel(self.confirmation)
+        return self
+
+
+def _check_duel(duel: Duel | None) -> None:
+    if duel is not None and not (
+        0 < duel.alpha < 1
+        and all(0 <= count <= _LARGEST_COUNT for count in duel.counts)
+        and all(0 <= side < len(duel.counts) for side in (duel.challenger, duel.holder))
+    ):
+        raise ValueError("its confirmation needs votes of both its classes, and an α between 0 and 1")
 
 
 Record = CertifyRecord | AttackRecord | RecheckRecord
@@ -112,3 +153,28 @@ RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator=
 
 def record_line(record: Record) -> str:
     return record.model_dump_json(exclude_none=True) + "\n"
+
+
+def _distance(record: Record) -> float:
+    return record.distance if isinstance(record, AttackRecord) and record.distance is not None else math.inf
+
+
+def enter_records(known: dict[str, Record], records: Iterable[Record]) -> None:
+    """A later record replaces an earlier one, but an unfinished retry does not erase a nearer success."""
+    for record in records:
+        earlier = known.get(key := record.key)
+        if earlier is None or record.final or _distance(record) <= _distance(earlier):
+            known[key] = record
+
+
+def more_telling(first: Record, second: Record) -> Record:
+    """Of two folders' records for the same job and text: the nearer success, or else the finished one."""
+    return min(first, second, key=lambda record: (_distance(record), not record.final))
+
+
+def contradict(first: Record, second: Record) -> bool:
+    """A job that finishes gives the same record anywhere, and no nearer success if it is stopped early."""
+    if first.final and second.final:
+        return first.model_copy(update={"seconds": second.seconds}) != second
+    finished, other = (first, second) if first.final else (second, first)
+    return finished.final and _distance(other) < _distance(finished)

@@ -1,6 +1,7 @@
 """Rows joined with their records, merged over any number of run folders."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +10,19 @@ from typing import TypeVar
 from adaptdel_bench.errors import InputError
 from adaptdel_bench.results.folder import find_runs, read_manifest, read_records
 from adaptdel_bench.results.manifest import AttackJob, CertifyJob, DataSet, Row
-from adaptdel_bench.results.records import AttackRecord, CertifyRecord, Record, record_key
+from adaptdel_bench.results.records import (
+    AttackRecord,
+    CertifyRecord,
+    RecheckRecord,
+    Record,
+    contradict,
+    more_telling,
+    record_key,
+)
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
+# No manifest lists their jobs, which follow from the records.
+_RECHECKS = "rechecks"
 
 
 @dataclass(frozen=True)
@@ -23,6 +34,8 @@ class RowResults:
     records: Mapping[str, Record]
     folders: tuple[Path, ...] = ()
     commands: tuple[str, ...] = ()
+    # Keys of the records on which the folders contradict each other.
+    disputed: frozenset[str] = frozenset()
 
     def certificates(self) -> list[CertifyRecord | None]:
         return self._of_job(self.row.certify, CertifyRecord) if self.row.certify else []
@@ -57,14 +70,13 @@ def load_rows(folders: Iterable[str | os.PathLike[str]]) -> list[RowResults]:
 
 def load_run_rows(runs: Iterable[Path]) -> list[RowResults]:
     """Like `load_rows`, for exactly these run folders."""
-    records: dict[str, Record] = {}
     merged: list[RowResults] = []
     for folder in runs:
-        manifest = read_manifest(folder)
-        for key, record in read_records(folder).items():
-            if key not in records or not records[key].final:
-                records[key] = record
+        manifest, by_job = read_manifest(folder), _records_by_job(folder)
         for row in manifest.rows:
+            # Only its own jobs' records: a folder has no say in a row that it does not list.
+            jobs = (_RECHECKS, *map(row.job_key, row.jobs))
+            records = {key: record for job in jobs for key, record in by_job[job].items()}
             results = RowResults(row, manifest.data_set(row), records, (folder,), manifest.commands)
             twin = next((place for place, other in enumerate(merged) if _can_merge(other.row, row)), None)
             if twin is None:
@@ -72,6 +84,13 @@ def load_run_rows(runs: Iterable[Path]) -> list[RowResults]:
             else:
                 merged[twin] = _merge(merged[twin], results)
     return merged
+
+
+def _records_by_job(folder: Path) -> defaultdict[str, dict[str, Record]]:
+    by_job: defaultdict[str, dict[str, Record]] = defaultdict(dict)
+    for key, record in read_records(folder).items():
+        by_job[_RECHECKS if isinstance(record, RecheckRecord) else record.job][key] = record
+    return by_job
 
 
 def _can_merge(first: Row, second: Row) -> bool:
@@ -101,4 +120,9 @@ def _merge(first: RowResults, second: RowResults) -> RowResults:
         }
     )
     commands = tuple(dict.fromkeys(first.commands + second.commands))
-    return RowResults(row, longer, first.records, first.folders + second.folders, commands)
+    pairs = {
+        key: (record, second.records[key]) for key, record in first.records.items() if key in second.records
+    }
+    records = {**first.records, **second.records, **{key: more_telling(*pair) for key, pair in pairs.items()}}
+    disputed = first.disputed | {key for key, pair in pairs.items() if contradict(*pair)}
+    return RowResults(row, longer, records, first.folders + second.folders, commands, disputed)

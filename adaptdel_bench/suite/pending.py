@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from adaptdel_bench.errors import InputError
-from adaptdel_bench.jobs.tasks import AttackTask, CertifyTask, Example, RecheckTask, Task
+from adaptdel_bench.jobs.recheck import recheck_task
+from adaptdel_bench.jobs.tasks import AttackTask, CertifyTask, Example, Task
 from adaptdel_bench.results.manifest import AttackJob, Row
 from adaptdel_bench.results.records import UNFINISHED, AttackRecord, Record
 from adaptdel_bench.results.rows import RowResults
 from adaptdel_bench.results.violations import find_suspects
-from adaptdel_bench.smoothing.edits import operations_used, rebuild
+from adaptdel_bench.smoothing.edits import rebuild
 from adaptdel_bench.suite.assigning import PlannedAttack, transfer_source
 from adaptdel_bench.suite.building import ReadyRow
 
@@ -116,18 +117,8 @@ class Pending:
             }
         )
         for suspect in find_suspects(RowResults(seen, self.ready.data, self._results.records)):
-            attempt, example = suspect.attempt, self._example(suspect.index)
-            if suspect.untested and attempt.confirmation is not None:
-                yield RecheckTask(
-                    model=self.ready.spec,
-                    job=suspect.job,
-                    examples=(example,),
-                    settings=row.certify.settings,
-                    adversarial=rebuild(example.text, attempt.edits, row.unit),
-                    challenger=attempt.confirmation.challenger,
-                    distance=len(attempt.edits),
-                    operations=operations_used(attempt.edits) or row.certify.settings.operations,
-                )
+            if suspect.untested and suspect.attempt.confirmation is not None:
+                yield recheck_task(self.ready.spec, row, suspect, self.ready.test.texts[suspect.index])
 
     def attack_task(self, job: AttackJob, attack: PlannedAttack, index: int) -> AttackTask:
         return AttackTask(

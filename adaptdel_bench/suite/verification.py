@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,25 +14,25 @@ from adaptdel_bench.hashing import text_hash
 from adaptdel_bench.jobs.retest import retest
 from adaptdel_bench.jobs.tasks import ModelSpec
 from adaptdel_bench.leaderboard import table_differences
-from adaptdel_bench.results.audit import audit_records, audit_texts, length_disagreements
+from adaptdel_bench.results.audit import (
+    audit_records,
+    audit_suspects,
+    audit_texts,
+    length_disagreements,
+    missing_records,
+)
 from adaptdel_bench.results.folder import find_runs
 from adaptdel_bench.results.manifest import DataSet, Row
-from adaptdel_bench.results.rows import RowResults, load_rows
+from adaptdel_bench.results.rows import RowResults, load_rows, load_run_rows
 from adaptdel_bench.suite.pool import Pool
-from adaptdel_bench.suite.repeating import installed_attack, repeat_attacks
+from adaptdel_bench.suite.repeating import Repeater, installed_attack
 from adaptdel_bench.suite.reporting import Reporter
 from adaptdel_bench.suite.runner import LEADERBOARD_FOLDER
 from adaptdel_bench.suite.splits import split_for_testing
 from adaptdel_bench.suite.study import Machines
+from adaptdel_bench.suite.verdict import Verdict
 
 RowWithTexts = tuple[RowResults, Sequence[str]]
-
-
-@dataclass
-class Verdict:
-    checked: list[str] = field(default_factory=list)
-    not_checked: list[str] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
 
 
 def verify_runs(
@@ -50,34 +50,44 @@ def verify_runs(
         raise InputError("Testing on new votes needs the texts too. Add --data.")
     reporter, verdict = reporter or Reporter(), Verdict()
     sources = [read_data(source, reading or ReadOptions()) for source in data]
-    rows = load_rows(folders)
+    rows, sound = load_rows(folders), True
     for number, results in enumerate(rows):
         reporter.progress("Recomputing from the records", number, len(rows))
-        verdict.problems += audit_records(results)
+        false_claims = list(audit_records(results))
+        verdict.problems += [*missing_records(results), *(false_claims or audit_suspects(results))]
+        sound = sound and not false_claims
     verdict.problems += length_disagreements(rows)
     records = sum(record is not None for results in rows for _, job in results.by_job() for record in job)
     verdict.checked.append(f"the bounds, radii and confirmations of {records:,} records in {len(rows)} rows")
-    _check_tables(folders, verdict)
     with_texts = _check_texts(rows, sources, verdict)
-    if models:
-        check = _ModelCheck(sample, secrets.randbits(32) if seed is None else seed, device, repeat)
-        check.run(with_texts, models, verdict, reporter)
-    else:
+    # Tables and new votes are computed from the records, so those must make sense first.
+    if not sound:
+        verdict.not_checked.append("the tables and the votes, until the records are sound")
+        return verdict
+    _check_tables(folders, verdict)
+    if not models:
         verdict.not_checked.append(
             "the votes themselves, and that no success was left out: give --data and --model"
         )
+    elif with_texts:
+        check = _ModelCheck(sample, secrets.randbits(32) if seed is None else seed, device, repeat)
+        check.run(with_texts, models, verdict, reporter)
     return verdict
 
 
 def _check_tables(folders: Sequence[Path], verdict: Verdict) -> None:
-    """Tables in a `leaderboard` folder must be those of the runs under its parent."""
+    """Tables in a `leaderboard` folder must be those of its parent's own run, or of all runs under it."""
     parents = {folder.resolve(): folder for folder in (*folders, *find_runs(folders))}
     with_tables = [
-        folder for folder in parents.values() if (folder / LEADERBOARD_FOLDER / "leaderboard.json").exists()
+        folder for folder in parents.values() if any((folder / LEADERBOARD_FOLDER).glob("leaderboard.*"))
     ]
     for folder in with_tables:
-        verdict.problems += table_differences(load_rows([folder]), folder / LEADERBOARD_FOLDER)
-        verdict.checked.append(f"the tables in {folder / LEADERBOARD_FOLDER}")
+        tables, under = folder / LEADERBOARD_FOLDER, find_runs([folder])
+        differences = table_differences(load_run_rows(under), tables)
+        if differences and folder in under and len(under) > 1:
+            differences = table_differences(load_run_rows([folder]), tables)
+        verdict.problems += differences
+        verdict.checked.append(f"the tables in {tables}")
     if not with_tables:
         verdict.not_checked.append("tables: there are none")
 
@@ -85,20 +95,24 @@ def _check_tables(folders: Sequence[Path], verdict: Verdict) -> None:
 def _check_texts(
     rows: Sequence[RowResults], sources: Sequence[LabelledTexts], verdict: Verdict
 ) -> list[RowWithTexts]:
+    """Returns the rows whose records fit their texts."""
     ordered: dict[tuple[str, tuple[str, ...]], Sequence[str] | None] = {}
-    with_texts = []
+    with_texts, compared = [], 0
     for results in rows:
         key = (results.data.id, results.data.texts)
         if key not in ordered:
             ordered[key] = _texts_of(results.data, sources, verdict)
         if (texts := ordered[key]) is not None:
-            verdict.problems += audit_texts(results, texts)
-            with_texts.append((results, texts))
-    if sources and not with_texts and not verdict.problems:
+            compared += 1
+            if misfits := list(audit_texts(results, texts)):
+                verdict.problems += misfits
+            else:
+                with_texts.append((results, texts))
+    if sources and not compared and not verdict.problems:
         verdict.problems.append("No row was measured on this --data. Check its path and --split.")
-    if with_texts:
+    if compared:
         verdict.checked.append(
-            f"the order of the texts, and the adversarial texts and distances, of {len(with_texts)} rows"
+            f"the order of the texts, and the adversarial texts and distances, of {compared} rows"
         )
     return with_texts
 
@@ -148,7 +162,7 @@ class _ModelCheck:
                 fingerprint = loaded.base.fingerprint()
                 for results, texts in [pair for pair in waiting if pair[0].row.model == fingerprint]:
                     reporter.progress("Testing on new votes", len(rows) - len(waiting), len(rows))
-                    verdict.problems += self._problems(pool, source, loaded, results, texts)
+                    self._check_row(pool, source, loaded, (results, texts), verdict)
                 waiting = [pair for pair in waiting if pair[0].row.model != fingerprint]
         if len(waiting) == len(rows):
             verdict.problems.append("No row was measured with this --model on this --data.")
@@ -173,11 +187,11 @@ class _ModelCheck:
             )
             verdict.not_checked.append(f"that no success of {', '.join(others)} was left out: {why}")
 
-    def _problems(
-        self, pool: Pool, source: str, loaded: Defense[Any], results: RowResults, texts: Sequence[str]
-    ) -> Iterator[str]:
-        row = results.row
-        yield from retest(defend(loaded.base, row.noise, row.unit, self.seed), results, texts, self.sample)
+    def _check_row(
+        self, pool: Pool, source: str, loaded: Defense[Any], pair: RowWithTexts, verdict: Verdict
+    ) -> None:
+        row = pair[0].row
+        verdict.problems += retest(defend(loaded.base, row.noise, row.unit, self.seed), *pair, self.sample)
         spec = ModelSpec(
             source=source,
             defense=str(row.noise),
@@ -187,7 +201,9 @@ class _ModelCheck:
             device=self.device,
             fingerprint=row.model,
         )
-        yield from repeat_attacks(pool, spec, results, texts, self.repeat, self.seed)
+        repeater = Repeater(pool, spec, *pair, verdict)
+        repeater.attacks(self.repeat, self.seed)
+        repeater.second_tests()
 
 
 def _load_each(models: Sequence[str], rows: Sequence[Row], device: str) -> Iterator[tuple[str, Defense[Any]]]:

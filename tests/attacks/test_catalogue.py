@@ -154,3 +154,4 @@ def test_a_success_that_an_error_cut_short_counts_and_is_tried_again(attacker):
 
     record = attacker(defend(counting_classifier, "none"), stumbling)("great film", 1)
     assert (record.outcome, record.cut_short, record.final) == ("broken", "error", False)
+    assert "ZeroDivisionError" in record.error

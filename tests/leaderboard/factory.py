@@ -137,14 +137,15 @@ def _records(spec, row, data_set, lengths):
         key = row.job_key(job)
         for index, result in enumerate(attack.results):
             if result is not MISSING:
-                yield AttackRecord(**about(key, index), **_attempt(result))
+                yield AttackRecord(**about(key, index), **attempt_of(result))
 
 
 @cache
 def _claims(result, certifier, label, length):
     if isinstance(result, tuple):
         counts = result[::-1] if label else result
-        return claims_of(certifier.certificate(length, counts, counts, 0.05))
+        first = round(counts[0] * 1000 / sum(counts))
+        return claims_of(certifier.certificate(length, (first, 1000 - first), counts, 0.05))
     if result == ERROR:
         return {"error": "RuntimeError: out of memory"}
     if result == ABSTAIN:
@@ -155,7 +156,7 @@ def _claims(result, certifier, label, length):
     )
 
 
-def _attempt(result):
+def attempt_of(result):
     if isinstance(result, dict):
         return result
     if isinstance(result, str):

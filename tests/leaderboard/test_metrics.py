@@ -2,6 +2,7 @@
 
 import pytest
 
+from adaptdel_bench import load_run
 from adaptdel_bench.errors import InputError
 from adaptdel_bench.leaderboard import BoardOptions, build_leaderboard
 from adaptdel_bench.results.manifest import CertifySettings
@@ -10,7 +11,7 @@ from adaptdel_bench.smoothing.radius import certified_radius
 from adaptdel_bench.smoothing.region import log10_region_size
 from adaptdel_bench.smoothing.statistics import probability_bounds
 
-from .factory import ABSTAIN, ERROR, MISSING, WRONG, Attack, Spec, board_of, write_run
+from .factory import ABSTAIN, ERROR, MISSING, WRONG, Attack, Spec, attempt_of, board_of, write_run
 
 AT_TWO = BoardOptions(radii=(1, 2, 5), rank_radius=2)
 # At 200 words one deletion crosses a bin's edge, so substitutions alone certify far more.
@@ -96,6 +97,22 @@ def test_missing_and_failed_attacks_do_not_pass_for_robustness(tmp_path):
     assert (attack["texts"], attack["attacked_accuracy"]["1"]["value"]) == (1, 0)
     assert (attack["endings"]["missing"], attack["endings"]["error"]) == (1, 2)
     assert (row["rank"], flags(row)) == (None, ["incomplete"])
+
+
+@pytest.mark.parametrize(("why", "flagged"), [("out_of_time", False), ("error", True)])
+def test_a_success_that_was_cut_short_counts_and_shows_as_unfinished(tmp_path, why, flagged):
+    row = only_row(tmp_path, Spec("row", [0], [Attack("a", [attempt_of(2) | {"cut_short": why}])]))
+    (attack,) = row["attacks"]
+    assert values(attack["attacked_accuracy"]) == [1, 1, 0, 0]
+    assert (attack["endings"][why], attack["endings"]["broken"]) == (1, 0)
+    assert ("incomplete" in flags(row)) == flagged
+
+
+@pytest.mark.parametrize(("retry", "kept"), [("out_of_time", 3), (ERROR, 3), (2, 2), (4, 4)])
+def test_only_a_finished_retry_replaces_a_nearer_success(tmp_path, retry, kept):
+    for result in (attempt_of(3) | {"cut_short": "out_of_time"}, retry):
+        write_run(tmp_path, [Spec("row", [0], [Attack("a", [result])])])
+    assert load_run(tmp_path)[-1]["distance"] == kept
 
 
 def test_an_attack_that_always_fails_gives_no_figure(tmp_path):

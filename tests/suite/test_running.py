@@ -11,6 +11,10 @@ from adaptdel_bench.leaderboard import build_leaderboard
 from adaptdel_bench.leaderboard.notes import notes_of
 from adaptdel_bench.results.rows import load_rows
 from adaptdel_bench.suite.estimate import estimate_suite
+from adaptdel_bench.suite.repeating import Repeater
+from adaptdel_bench.suite.reporting import Reporter
+from adaptdel_bench.suite.study import Machines, Study
+from adaptdel_bench.suite.verdict import Verdict
 from adaptdel_bench.suite.verification import verify_runs
 
 from ..toys import reviews
@@ -124,6 +128,26 @@ def test_an_inflated_certificate_is_caught_and_an_unlucky_one_is_dismissed(data,
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "bug"))
     with pytest.raises(CheckError, match="VIOLATION, 2 in all"):
         run_suite(suite, tmp_path / "buggy", publish=True)
+
+    # Had the run invented second tests that clear it, running them again would tell.
+    (results,), verdict = load_rows([tmp_path / "buggy"]), Verdict()
+    study = Study.read(suite, Reporter())
+    ready = study.builder(tmp_path / "buggy", "cpu", Reporter()).build(study.blueprints[0])
+    with Machines(workers=1).pool() as pool:
+        Repeater(pool, ready.spec, results, ready.test.texts, verdict).second_tests()
+    assert sum("upholds both" in problem for problem in verdict.problems) == 2
+
+
+@pytest.mark.parametrize("ending", ["not_found", "out_of_time"])
+def test_a_success_recorded_as_a_failure_is_found_by_running_it_again(data, tmp_path, ending):
+    suite = small_suite(data, defenses=["none"], attacks=["erasure"], attack={"limit": 1})
+    run_suite(suite, tmp_path)
+    records = records_of(tmp_path)
+    (success,) = [record for record in records if record.get("outcome") == "broken"]
+    success.update(outcome=ending, distance=None, edits=[], adversarial_text=None, confirmation=None)
+    (tmp_path / "records.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
+    found = verify_runs([tmp_path], [data], models=[str(tmp_path / "models")]).problems
+    assert f"recorded as {ending}, but running it again succeeds" in found[-1]
 
 
 def test_functions_calibration_masking_and_characters_go_through_the_whole_path(data, tmp_path):

@@ -1,5 +1,6 @@
 """Tampering with a copy of a stored run."""
 
+import contextlib
 import gzip
 import json
 import shutil
@@ -8,11 +9,18 @@ from pathlib import Path
 import pytest
 
 from adaptdel_bench import InputError, load_run
+from adaptdel_bench.defenses.storage import defend
+from adaptdel_bench.hashing import text_hash
+from adaptdel_bench.jobs.retest import retest
 from adaptdel_bench.leaderboard import build_leaderboard, write_tables
+from adaptdel_bench.results.folder import RunWriter, read_records
 from adaptdel_bench.results.radii import recomputed
-from adaptdel_bench.results.records import RECORD
-from adaptdel_bench.results.rows import load_rows
+from adaptdel_bench.results.records import RECORD, CertifyRecord
+from adaptdel_bench.results.rows import RowResults, load_rows
+from adaptdel_bench.results.violations import find_suspects
 from adaptdel_bench.suite.verification import verify_runs
+
+from ..leaderboard.factory import Spec, write_run
 
 RELEASED = Path(__file__).parents[1] / "released" / "1"
 
@@ -57,7 +65,11 @@ def swap_texts(certificates, _):
         (lambda c, _: c[0].update(radius=c[0]["radius"] + 1), 0, "its radius is"),
         (lambda c, _: c[0].update(top_lower=0.9999999), 0, "its top_lower is"),
         (lambda c, _: c[0].update(level=0.5), 0, "not those of the run's settings"),
-        (lambda c, _: c[0].update(counts=[1, 2, 3]), 0, "not those of the run's settings"),
+        (
+            lambda c, _: c[0].update(counts=[1, 2, 3], selection_counts=[1, 2, 3]),
+            0,
+            "not those of the run's settings",
+        ),
         (lambda c, _: c[0].clear(), 0, "certificate: the record is missing"),
         (lambda c, _: c[0].update(text="0" * 16), 0, "certificate: the record is missing"),
         (swap_texts, 0, "its length is"),
@@ -65,6 +77,7 @@ def swap_texts(certificates, _):
         (lambda _, s: s[0]["confirmation"].update(counts=[50, 50]), 0, "do not confirm"),
         (lambda _, s: s[0]["confirmation"].update(alpha=0.3), 0, "none of an attempt's levels"),
         (lambda _, s: s[0].update(outcome="not_found"), 0, "contradict"),
+        (lambda _, s: s[0].update(error="no reason"), 0, "contradict"),
         (lambda _, s: s[0].update(edits=s[0]["edits"][:1], distance=1), 0, "not been tested again"),
         (lambda _, s: s[0]["edits"][0].update(new="other"), 1, "do not give the adversarial text"),
         (lambda _, s: s[0]["edits"][0].update(old="other"), 1, "does not fit the text"),
@@ -114,3 +127,116 @@ def test_records_of_a_later_release_are_refused(run):
 
 def test_data_that_no_row_was_measured_on_fails(run):
     assert "No row was measured" in verify_runs([run], [[("another text", "positive")]]).problems[0]
+
+
+def edit_manifest(run, change):
+    manifest = json.loads((run / "manifest.json").read_text())
+    change(manifest)
+    (run / "manifest.json").write_text(json.dumps(manifest))
+
+
+def deny_success(_, successes):
+    for field in ("distance", "edits", "adversarial_text", "confirmation"):
+        del successes[0][field]
+    successes[0]["outcome"] = "not_found"
+
+
+@pytest.mark.parametrize("name", ["a forgery", "the forgery"])
+def test_one_folder_cannot_hide_the_success_of_another(run, name):
+    honest = load_run(run)
+    forgery = shutil.copytree(run, run.parent / name)
+    assert not verify_runs([run.parent]).problems
+    tamper(forgery, deny_success)
+    assert load_run(run.parent) == honest
+    assert "contradict each other" in problems(run.parent, 0)
+
+    edit_manifest(forgery, lambda manifest: manifest.update(rows=[]))
+    assert load_run(run.parent) == honest
+    assert not problems(run.parent, 0)
+
+
+def test_tables_are_checked_without_their_json_too(run):
+    write_tables(build_leaderboard(load_rows([run])), run / "leaderboard")
+    (run / "leaderboard" / "leaderboard.json").unlink()
+    assert "leaderboard.json" in problems(run, 0)
+
+
+def test_a_run_inside_another_leaves_its_tables_valid(run):
+    write_tables(build_leaderboard(load_rows([run])), run / "leaderboard")
+    write_run(run / "inner", [Spec("inner", [(3900, 100)])])
+    assert not problems(run, 0)
+    write_tables(build_leaderboard(load_rows([run])), run / "leaderboard")
+    assert not problems(run, 0)
+
+
+def test_a_row_cannot_pass_for_another_family(run):
+    edit_manifest(run, lambda manifest: [row.update(family="none") for row in manifest["rows"]])
+    with pytest.raises(InputError, match="is not of the family"):
+        load_run(run)
+
+
+@pytest.mark.parametrize("value", [None, -1, 0, 5, 10**14, 10**400, 1e-320, [], [0, 0], [7], [1, 2, 10**14]])
+def test_no_damaged_field_ends_in_a_traceback(run, value):
+    """Each is either refused on reading, or left to `verify`."""
+    pristine, honest = (run / "records.jsonl.gz").read_bytes(), read_records(run)
+    certificate = ("length", "selection_counts", "counts", "level", "prediction", "radius")
+    changes = [
+        *(lambda c, _, key=key: c[0].update({key: value}) for key in certificate),
+        *(lambda _, s, key=key: s[0].update({key: value}) for key in ("length", "distance", "confirmation")),
+        *(
+            lambda _, s, key=key: s[0]["confirmation"].update({key: value})
+            for key in ("challenger", "holder", "counts", "alpha")
+        ),
+        lambda _, s: s[0]["edits"][0].update(position=value),
+    ]
+    for change in changes:
+        (run / "records.jsonl.gz").write_bytes(pristine)
+        tamper(run, change)
+        with contextlib.suppress(InputError):
+            write_tables(build_leaderboard(load_rows([run])), run / "leaderboard")
+            assert bool(problems(run, 1)) == (read_records(run) != honest)
+
+
+@pytest.mark.parametrize(
+    ("change", "says"),
+    [
+        (lambda _: None, ""),
+        (lambda second: second["confirmation"].update(alpha=1e-300), "does not fit"),
+        (lambda second: second.update(length=1), "does not fit"),
+        (lambda second: second.update(counts=[1, 0]), "does not fit"),
+        (lambda second: second.update(selection_counts=[0, 1]), "does not fit"),
+        (lambda second: second.update(radius=7), "its votes do not give"),
+    ],
+)
+def test_a_second_test_must_be_the_planned_one(run, change, says):
+    tamper(run, lambda _, successes: successes[0].update(edits=successes[0]["edits"][:1], distance=1))
+    (suspect,) = [suspect for results in load_rows([run]) for suspect in find_suspects(results)]
+    second = suspect.attempt.model_dump(include={"text", "label", "length", "distance", "confirmation"})
+    second.update(kind="recheck", job=suspect.job, selection_counts=[500, 500], counts=[50_000, 50_000])
+    second["confirmation"].update(alpha=1e-6)
+    change(second)
+    with RunWriter(run) as writer:
+        writer.append([RECORD.validate_python(second)])
+    assert says in problems(run, 0)
+    assert bool(says) == bool(problems(run, 0))
+
+
+@pytest.mark.parametrize(("moved", "says"), [(0, ""), (110, "wider margins"), (500, "votes for b")])
+def test_votes_moved_from_the_runner_up_to_a_third_class_are_found(tmp_path, moved, says):
+    def classifier(texts):
+        return [[1.0, 2.0 * ("b" in text.split()), 3.0 * ("c" in text.split())] for text in texts]
+
+    texts = [f"b c {number}" for number in range(20)]
+    (results,) = load_rows([write_run(tmp_path, [Spec("row", [0] * 20)], labels=("a", "b", "c"))])
+    data = results.data.model_copy(update={"texts": tuple(map(text_hash, texts))})
+    records = []
+    for text, label in zip(texts, data.labels, strict=True):
+        a, b, c = defend(classifier, "fixed:p=0.8").count_votes(text, 8000, "certify").tolist()
+        # The runner-up is c, with a fifth of the votes.
+        counts = (a, b + moved, c - moved)
+        about = {"job": results.row.job_key(results.row.certify), "text": text_hash(text), "label": label}
+        records.append(CertifyRecord(**about, length=3, selection_counts=counts, counts=counts))
+    forged = RowResults(results.row, data, {record.key: record for record in records})
+    found = "\n".join(retest(defend(classifier, "fixed:p=0.8", "word", 1), forged, texts, 20))
+    assert says in found
+    assert bool(says) == bool(found)

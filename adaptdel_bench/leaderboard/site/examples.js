@@ -68,7 +68,9 @@ function editsOf(passages, unit) {
 }
 
 function attemptOf(attempt, attack, unit) {
-  const facts = [attempt.distance ? `broken with ${counted(attempt.distance, "edit")}` : attempt.ending.replaceAll("_", " ")];
+  const ending = attempt.ending.replaceAll("_", " ");
+  const facts = [attempt.distance ? `broken with ${counted(attempt.distance, "edit")}` : ending];
+  if (attempt.distance && attempt.ending !== "broken") facts.push(`then ${ending}`);
   if (attempt.into) facts.push(`now “${attempt.into}”`);
   if (attempt.queries) facts.push(`${attempt.queries.toLocaleString("en")} ${attempt.queries === 1 ? "query" : "queries"}`);
   const marks = [
@@ -104,6 +106,7 @@ function certificateOf(text, unit) {
 
 function hasEnding(attempt, ending) {
   if (ending === "suspect") return Boolean(attempt.suspect);
+  if (ending === "broken") return attempt.distance > 0;
   if (ending === "unfinished") return UNFINISHED.includes(attempt.ending);
   return ending === "any" || attempt.ending === ending;
 }

@@ -1,0 +1,10 @@
+"""What `verify` found, and what it could not look at."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Verdict:
+    checked: list[str] = field(default_factory=list)
+    not_checked: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
