@@ -28,7 +28,8 @@ def retest(defense: Defense[Any], results: RowResults, texts: Sequence[str], sam
         return random.Random(defense.seed).sample(items, min(sample, len(items)))
 
     # By how many standard errors each certificate's top class, and its runner-up, are in its favour.
-    favours: tuple[list[float], list[float]] = [], []
+    top_gains: list[float] = []
+    runner_up_losses: list[float] = []
     for index, record in some(
         [(i, record) for i, record in enumerate(results.certificates()) if record and record.counts]
     ):
@@ -48,10 +49,10 @@ def retest(defense: Defense[Any], results: RowResults, texts: Sequence[str], sam
                 break
         # Chosen by the sum of both counts, which says nothing of their difference.
         runner_up = max(others, key=lambda label: stored[label] + fresh[label])
-        favours[0].extend(_excess(stored[top], fresh[top], votes))
-        favours[1].extend(_excess(fresh[runner_up], stored[runner_up], votes))
+        top_gains.extend(_excess(stored[top], fresh[top], votes))
+        runner_up_losses.extend(_excess(fresh[runner_up], stored[runner_up], votes))
     # A little shift of every count passes each test above, but not their sum.
-    if any(sum(each) > _POOLED_DEVIATIONS * math.sqrt(len(each)) for each in favours):
+    if any(sum(each) > _POOLED_DEVIATIONS * math.sqrt(len(each)) for each in (top_gains, runner_up_losses)):
         yield (
             f"{results.row.name} on {results.data.name}: its certificates have wider margins, on "
             "the whole, than new votes give."

@@ -14,7 +14,8 @@ from pydantic import ValidationError
 from adaptdel_bench.errors import InputError
 from adaptdel_bench.files import check_version, read_versioned, write_atomically, write_versioned
 from adaptdel_bench.results.manifest import MANIFEST_VERSION, Manifest
-from adaptdel_bench.results.records import RECORD, RECORD_VERSION, Record, enter_records, record_line
+from adaptdel_bench.results.precedence import enter_records
+from adaptdel_bench.results.records import RECORD, RECORD_VERSION, Record, record_line
 
 MANIFEST_NAME = "manifest.json"
 RECORDS_NAME = "records.jsonl"

@@ -1,10 +1,8 @@
 """One record for each text and job: small enough to publish without the data set."""
 
-import math
-from collections.abc import Iterable
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, model_validator
 
 from adaptdel_bench.hashing import content_hash
 from adaptdel_bench.limits import MAX_TEXT_UNITS
@@ -32,7 +30,20 @@ def record_key(job: str, text: str, label: int) -> str:
     return content_hash(job, text, label)
 
 
-def are_votes(selection_counts: tuple[int, ...], counts: tuple[int, ...]) -> bool:
+def _testable(duel: Duel) -> Duel:
+    if not (
+        0 < duel.alpha < 1
+        and all(0 <= count <= _LARGEST_COUNT for count in duel.counts)
+        and all(0 <= side < len(duel.counts) for side in (duel.challenger, duel.holder))
+    ):
+        raise ValueError("it needs votes of both its classes, and an α between 0 and 1")
+    return duel
+
+
+Confirmation = Annotated[Duel, AfterValidator(_testable)]
+
+
+def _are_votes(selection_counts: tuple[int, ...], counts: tuple[int, ...]) -> bool:
     return len(selection_counts) == len(counts) > 1 and any(selection_counts) and any(counts)
 
 
@@ -85,7 +96,7 @@ class CertifyRecord(TextRecord):
 
     @model_validator(mode="after")
     def _can_be_recomputed(self) -> Self:
-        if self.level is not None and not are_votes(self.selection_counts, self.counts):
+        if self.level is not None and not _are_votes(self.selection_counts, self.counts):
             raise ValueError("it needs selection votes and votes, of the same classes")
         if (self.radius or 0) > radius_cap(self.length):
             raise ValueError("its radius is larger than any that a text of its length gets")
@@ -96,10 +107,10 @@ class AttackRecord(TextRecord):
     kind: Literal["attack"] = "attack"
     outcome: Outcome
     # Set when misclassified: 0 if already wrong, else the Levenshtein distance of the nearest confirmed text.
-    distance: Count | None = None
+    distance: int | None = Field(default=None, ge=0, le=2 * MAX_TEXT_UNITS)
     edits: tuple[Edit, ...] = ()
     adversarial_text: str | None = None
-    confirmation: Duel | None = None
+    confirmation: Confirmation | None = None
     queries: Count = 0
     tests: Count = 0
     # What fresh votes said of the first flip, at which TextAttack alone would have stopped.
@@ -111,13 +122,6 @@ class AttackRecord(TextRecord):
     def final(self) -> bool:
         return self.error is None and self.outcome != "out_of_time" and self.cut_short is None
 
-    @model_validator(mode="after")
-    def _can_be_tested(self) -> Self:
-        _check_duel(self.confirmation)
-        if (self.distance or 0) > 2 * MAX_TEXT_UNITS:
-            raise ValueError("no two texts are that far apart")
-        return self
-
 
 class RecheckRecord(TextRecord):
     """A second test, on many new votes, of an attack that landed inside a certified radius."""
@@ -128,23 +132,9 @@ class RecheckRecord(TextRecord):
     counts: tuple[Count, ...] = ()
     prediction: Count | None = None
     radius: Count | None = None
-    confirmation: Duel | None = None
+    confirmation: Confirmation | None = None
     # True is a bug: the certificate and the attack both held up.
     stands: bool = False
-
-    @model_validator(mode="after")
-    def _can_be_tested(self) -> Self:
-        _check_duel(self.confirmation)
-        return self
-
-
-def _check_duel(duel: Duel | None) -> None:
-    if duel is not None and not (
-        0 < duel.alpha < 1
-        and all(0 <= count <= _LARGEST_COUNT for count in duel.counts)
-        and all(0 <= side < len(duel.counts) for side in (duel.challenger, duel.holder))
-    ):
-        raise ValueError("its confirmation needs votes of both its classes, and an α between 0 and 1")
 
 
 Record = CertifyRecord | AttackRecord | RecheckRecord
@@ -153,28 +143,3 @@ RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator=
 
 def record_line(record: Record) -> str:
     return record.model_dump_json(exclude_none=True) + "\n"
-
-
-def _distance(record: Record) -> float:
-    return record.distance if isinstance(record, AttackRecord) and record.distance is not None else math.inf
-
-
-def enter_records(known: dict[str, Record], records: Iterable[Record]) -> None:
-    """A later record replaces an earlier one, but an unfinished retry does not erase a nearer success."""
-    for record in records:
-        earlier = known.get(key := record.key)
-        if earlier is None or record.final or _distance(record) <= _distance(earlier):
-            known[key] = record
-
-
-def more_telling(first: Record, second: Record) -> Record:
-    """Of two folders' records for the same job and text: the nearer success, or else the finished one."""
-    return min(first, second, key=lambda record: (_distance(record), not record.final))
-
-
-def contradict(first: Record, second: Record) -> bool:
-    """A job that finishes gives the same record anywhere, and no nearer success if it is stopped early."""
-    if first.final and second.final:
-        return first.model_copy(update={"seconds": second.seconds}) != second
-    finished, other = (first, second) if first.final else (second, first)
-    return finished.final and _distance(other) < _distance(finished)

@@ -10,15 +10,8 @@ from typing import TypeVar
 from adaptdel_bench.errors import InputError
 from adaptdel_bench.results.folder import find_runs, read_manifest, read_records
 from adaptdel_bench.results.manifest import AttackJob, CertifyJob, DataSet, Row
-from adaptdel_bench.results.records import (
-    AttackRecord,
-    CertifyRecord,
-    RecheckRecord,
-    Record,
-    contradict,
-    more_telling,
-    record_key,
-)
+from adaptdel_bench.results.precedence import contradict, more_telling
+from adaptdel_bench.results.records import AttackRecord, CertifyRecord, RecheckRecord, Record, record_key
 
 AnyRecord = TypeVar("AnyRecord", bound=Record)
 # No manifest lists their jobs, which follow from the records.

@@ -1,6 +1,5 @@
 """Running some of a row's jobs again. Only that can expose a success recorded as a failure."""
 
-import math
 import random
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,6 +10,7 @@ from adaptdel_bench.jobs.catalogue import AttackRef, find_attack
 from adaptdel_bench.jobs.recheck import recheck_task
 from adaptdel_bench.jobs.tasks import AttackTask, Example, ModelSpec
 from adaptdel_bench.results.manifest import AttackInfo
+from adaptdel_bench.results.precedence import distance_of
 from adaptdel_bench.results.records import AttackRecord, RecheckRecord
 from adaptdel_bench.results.rows import RowResults
 from adaptdel_bench.results.violations import find_suspects
@@ -59,7 +59,7 @@ class Repeater:
             ((again,),) = self.pool.run([task])
             assert isinstance(again, AttackRecord)
             place = f"{self.results.place(index)}, {attack.name}"
-            if again.distance is not None and again.distance < (stored.distance or math.inf):
+            if distance_of(again) < distance_of(stored):
                 claim = f"at distance {stored.distance}" if stored.distance else f"as {stored.outcome}"
                 self.verdict.problems.append(
                     f"{place}: it is recorded {claim}, "

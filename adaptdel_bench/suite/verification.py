@@ -162,7 +162,7 @@ class _ModelCheck:
                 fingerprint = loaded.base.fingerprint()
                 for results, texts in [pair for pair in waiting if pair[0].row.model == fingerprint]:
                     reporter.progress("Testing on new votes", len(rows) - len(waiting), len(rows))
-                    self._check_row(pool, source, loaded, (results, texts), verdict)
+                    self._check_row(pool, source, loaded, results, texts, verdict)
                 waiting = [pair for pair in waiting if pair[0].row.model != fingerprint]
         if len(waiting) == len(rows):
             verdict.problems.append("No row was measured with this --model on this --data.")
@@ -188,10 +188,18 @@ class _ModelCheck:
             verdict.not_checked.append(f"that no success of {', '.join(others)} was left out: {why}")
 
     def _check_row(
-        self, pool: Pool, source: str, loaded: Defense[Any], pair: RowWithTexts, verdict: Verdict
+        self,
+        pool: Pool,
+        source: str,
+        loaded: Defense[Any],
+        results: RowResults,
+        texts: Sequence[str],
+        verdict: Verdict,
     ) -> None:
-        row = pair[0].row
-        verdict.problems += retest(defend(loaded.base, row.noise, row.unit, self.seed), *pair, self.sample)
+        row = results.row
+        verdict.problems += retest(
+            defend(loaded.base, row.noise, row.unit, self.seed), results, texts, self.sample
+        )
         spec = ModelSpec(
             source=source,
             defense=str(row.noise),
@@ -201,7 +209,7 @@ class _ModelCheck:
             device=self.device,
             fingerprint=row.model,
         )
-        repeater = Repeater(pool, spec, *pair, verdict)
+        repeater = Repeater(pool, spec, results, texts, verdict)
         repeater.attacks(self.repeat, self.seed)
         repeater.second_tests()
 
